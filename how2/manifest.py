@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -57,10 +58,9 @@ class Manifest(Generic[Row]):
         self.path = path
         self._index_path = index
         self._index: _Index | None = None
-        self._decoder = msgspec.json.Decoder(row_type)
-        fields: list[Any] = [(key, str), *((name, Any, None) for name in essence)]
-        self._essence_decoder = msgspec.json.Decoder(msgspec.defstruct("Essence", fields))
+        self._row_type = row_type
         self._key = key
+        self._essence = essence
 
     def exists(self) -> bool:
         return self.path.exists()
@@ -134,6 +134,10 @@ class Manifest(Generic[Row]):
             places = (place for video in offsets.values() for place in video)
             self.write(os.pread(file.fileno(), size, offset).rstrip() + b"\n" for offset, size in places)
 
+    @cached_property
+    def _decoder(self) -> msgspec.json.Decoder[Row]:
+        return msgspec.json.Decoder(self._row_type)
+
     def _lines(self, decoder: msgspec.json.Decoder) -> Iterator[tuple[bytes, Any]]:
         if not self.exists():
             return
@@ -148,7 +152,8 @@ class Manifest(Generic[Row]):
         blocks: dict[str, Block] = {}
         offset, current = 0, None
         whole, essence = xxh3_64(), xxh3_64()
-        for line, row in self._lines(self._essence_decoder):
+        fields: list[Any] = [(self._key, str), *((name, Any, None) for name in self._essence)]
+        for line, row in self._lines(msgspec.json.Decoder(msgspec.defstruct("Essence", fields))):
             if row is not None:
                 video_id = getattr(row, self._key)
                 if video_id != current:

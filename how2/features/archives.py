@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from how2.errors import How2Error
 from how2.features import compression
-from how2.files import atomic_file
 
 Matrix = NDArray[np.floating[Any]]
 
@@ -25,7 +24,7 @@ _VARIANCE_FLOOR = 1e-20
 def write_matrices(path: Path, items: Iterable[tuple[str, Matrix]], compress: bool = False) -> dict[str, int]:
     """Returns each key's byte offset, as an .scp file gives it. Uncompressed float64 stays float64."""
     offsets = {}
-    with atomic_file(path) as file:
+    with path.open("wb") as file:
         for key, matrix in items:
             if key.split() != [key]:
                 raise ValueError(f"A Kaldi key is one word, unlike {key!r}.")
