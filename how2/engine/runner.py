@@ -104,7 +104,7 @@ class Runner:
         self._scratch.mkdir(exist_ok=True)
         # The work can take days, and may write the next stage's inputs.
         self._stage.context.files.look_again()
-        queue = deque(video_ids)
+        queue = deque(self._stage.in_turn(video_ids))
         running: dict[Future[Result], str] = {}
         with (
             executors.open(len(queue), self._stage.device()) as executor,

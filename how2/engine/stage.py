@@ -52,6 +52,10 @@ class Context:
         """Read once for all the stages after `fetch`."""
         return list(self.workdir.videos)
 
+    @cached_property
+    def durations(self) -> dict[str, float]:
+        return {video.id: video.duration or 0 for video in self.videos}
+
     def aligned(self) -> dict[str, str]:
         """For each video that `align` has not set aside, a digest of its sentences' times and verdicts."""
         failures = self.workdir.failures
@@ -132,8 +136,12 @@ class Stage(ABC, Generic[Task]):
     def judge(self, output: Output) -> Output:
         return output
 
+    def in_turn(self, video_ids: list[str]) -> list[str]:
+        """The longest first, so that the workers finish together."""
+        return sorted(video_ids, key=self.context.durations.__getitem__, reverse=True)
+
     def time_limit(self, video_id: str) -> float | None:
-        return self.config.timeout or 600 + 30 * (self.video(video_id).duration or 0)
+        return self.config.timeout or 600 + 30 * self.context.durations[video_id]
 
     def video(self, video_id: str) -> Video:
         return self.workdir.videos.of(video_id)[0]

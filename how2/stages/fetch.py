@@ -58,6 +58,10 @@ class Fetch(Stage[tuple[str, Wanted]]):
     def intact(self, video_id: str) -> bool:
         return not self._wanted[video_id].url or self._download(video_id).is_intact()
 
+    def in_turn(self, video_ids: list[str]) -> list[str]:
+        # No length is known yet.
+        return video_ids
+
     def time_limit(self, video_id: str) -> float | None:
         # A download may sit out hours of pauses. Its sockets have their own time limit.
         return (

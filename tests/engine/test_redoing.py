@@ -128,6 +128,13 @@ def test_status_notices_each_change_since_it_last_looked(finished):
     assert waiting()["align"] == 5
 
 
+def test_the_longest_video_is_done_first(finished):
+    how2("extract-features", "--only", "text", "--force", "-j", 1, "-w", finished)
+    durations = {video["id"]: video["duration"] for video in rows(finished, "videos")}
+    written = sorted(durations, key=lambda name: (finished / f"features/text/{name}").stat().st_ctime_ns)
+    assert list(map(durations.get, written)) == sorted(durations.values(), reverse=True)
+
+
 def test_many_folders_are_listed_by_several_processes_in_order(tmp_path):
     folders = [str(tmp_path / str(number)) for number in range(9_000)]
     for number in (0, 4_321, 8_999):
