@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 import msgspec
@@ -113,15 +114,19 @@ def listing(folder: str) -> str:
     return fingerprint(_sizes(folder))
 
 
-def _sizes(folder: str, prefix: str = "") -> list[tuple[str, int]]:
+def _sizes(folder: str) -> list[tuple[str, int]]:
     sizes = []
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
-        for entry in entries:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        # Every run does this for millions of files. Whole paths would make it half as slow again.
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
             # File browsers leave dot-files in any folder that they show.
-            if entry.name.startswith("."):
-                continue
-            if entry.is_dir():
-                sizes += _sizes(entry.path, f"{prefix}{entry.name}/")
-            else:
-                sizes.append((prefix + entry.name, entry.stat().st_size))
+            for name in [name for name in os.listdir(handle) if name[0] != "."]:  # noqa: PTH208
+                status = os.stat(name, dir_fd=handle)
+                if S_ISDIR(status.st_mode):
+                    sizes += [(f"{name}/{inner}", size) for inner, size in _sizes(f"{folder}/{name}")]
+                else:
+                    sizes.append((name, status.st_size))
+        finally:
+            os.close(handle)
     return sorted(sizes)

@@ -1,12 +1,12 @@
 """Where jobs run. An executor knows nothing about stages."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from multiprocessing import get_context
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from how2.engine import worker
 from how2.engine.stage import Context, cores
@@ -15,8 +15,8 @@ from how2.errors import Unusable
 
 # Each holds its own copy of the model in the GPU's memory.
 _WORKERS_PER_GPU = 4
-# Fewer small calls than this take less time than starting a process.
-_CALLS_PER_PROCESS = 4_000
+
+Value = TypeVar("Value")
 
 
 class Executor(Protocol):
@@ -61,21 +61,12 @@ class LocalPool:
             detail = f"Its worker died with status {error.exitcode}; -9 usually means that memory ran out."
             return Result(problem=Unusable("crashed", detail, retryable=True))
 
-    def map(self, function: Callable[[str], str], items: Sequence[str]) -> list[str]:
-        return list(self._pool.map(function, items, chunksize=1_000).result())
+    def call(self, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
+        return self._pool.schedule(function, arguments)
 
     def close(self) -> None:
         self._pool.stop()
         self._pool.join()
-
-
-def spread(function: Callable[[str], str], items: Sequence[str], jobs: int) -> list[str]:
-    """The results of many small calls, in order. Threads would spend their time waiting for the GIL."""
-    workers = min(jobs, len(items) // _CALLS_PER_PROCESS)
-    if workers < 2:
-        return list(map(function, items))
-    with closing(LocalPool(workers, 1)) as pool:
-        return pool.map(function, items)
 
 
 class Executors(ExitStack):

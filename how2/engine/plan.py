@@ -1,10 +1,10 @@
 """Which of a stage's videos are done, and which are not."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from how2.engine.digests import fingerprint, listing
-from how2.engine.executors import spread
+from how2.engine.digests import fingerprint
 from how2.engine.ledger import Ledger
 from how2.engine.stage import Options, Stage
 
@@ -18,12 +18,14 @@ class Plan:
     to_judge: list[str] = field(default_factory=list)
 
 
-def make_plan(stage: Stage[Any], ledger: Ledger, running: bool = True) -> Plan:
-    """Unless `running`, it is only a count: no output is looked at, and nothing is forced or tried again."""
+def make_plan(
+    stage: Stage[Any], ledger: Ledger, damaged: Set[str] = frozenset(), running: bool = True
+) -> Plan:
+    """Unless `running`, it only counts: no download is looked at, and nothing is forced or tried again."""
     plan = Plan(fingerprint(stage.verdict_settings()))
     settings = fingerprint(stage.version, stage.settings())
     options = stage.context.options if running else Options()
-    lost = ledger.lost() | (_damaged(stage, ledger) if running and not options.force else set())
+    lost = ledger.lost() | damaged
     for video_id, inputs in stage.inputs():
         current = plan.fingerprints[video_id] = fingerprint(settings, inputs)
         entry = ledger.entries.get(video_id)
@@ -40,13 +42,3 @@ def make_plan(stage: Stage[Any], ledger: Ledger, running: bool = True) -> Plan:
             plan.to_judge.append(video_id)
     stage.context.files.save()
     return plan
-
-
-def _damaged(stage: Stage[Any], ledger: Ledger) -> set[str]:
-    """The videos whose files are not as they were left."""
-    seals = {video_id: entry.seal for video_id, entry in ledger.entries.items() if entry.seal}
-    folders = [stage.workdir.address(stage.path(video_id, "")) for video_id in seals]
-    found = spread(listing, folders, stage.context.options.jobs)
-    return {
-        video_id for (video_id, seal), now in zip(seals.items(), found, strict=True) if now != seal.listing
-    }

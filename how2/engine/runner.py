@@ -12,6 +12,7 @@ from typing import Any
 from how2.console import progress
 from how2.engine.digests import Seal
 from how2.engine.executors import Executor, Executors
+from how2.engine.inventory import Inventory
 from how2.engine.ledger import Entry, Ledger, rows_digest
 from how2.engine.plan import make_plan
 from how2.engine.stage import Stage
@@ -46,12 +47,14 @@ class Tally:
 class Runner:
     """It takes a stage that has been prepared."""
 
-    def __init__(self, stage: Stage[Any]) -> None:
+    def __init__(self, stage: Stage[Any], inventory: Inventory) -> None:
         self._stage = stage
+        self._inventory = inventory
         self._scratch = stage.workdir.state / "scratch"
         self._ledger = Ledger(stage.workdir, stage.name, stage.manifest)
         stage.manifest.mend()
-        self._plan = make_plan(stage, self._ledger)
+        damaged = set() if stage.context.options.force else inventory.damaged(stage, self._ledger)
+        self._plan = make_plan(stage, self._ledger, damaged)
         self._tally = Tally()
 
     def run(self, executors: Executors) -> Tally:
@@ -104,6 +107,7 @@ class Runner:
         self._scratch.mkdir(exist_ok=True)
         # The work can take days, and may write the next stage's inputs.
         self._stage.context.files.look_again()
+        self._inventory.close()
         queue = deque(self._stage.in_turn(video_ids))
         running: dict[Future[Result], str] = {}
         with (

@@ -1,13 +1,14 @@
 """Running commands on a work folder, one after another."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 from how2 import config
 from how2.console import say
 from how2.engine.executors import Executors
+from how2.engine.inventory import Inventory
 from how2.engine.runner import Runner, Tally
 from how2.engine.stage import Context, Options, Stage
 from how2.errors import How2Error
@@ -38,22 +39,32 @@ def run(
         context = Context(
             workdir, config.build(settings), replace(options, named=(*fetch.sources, *fetch.searches))
         )
-        with Executors(context) as executors:
+        with Executors(context) as executors, closing(Inventory(options.jobs)) as inventory:
             # Settings are kept once a stage has accepted them, so that a typing error does not stick.
-            _Pipeline(context, executors, lambda: config.remember(workdir, settings)).run(commands, only)
+            pipeline = _Pipeline(context, executors, inventory, lambda: config.remember(workdir, settings))
+            pipeline.run(commands, only)
 
 
 class _Pipeline:
-    def __init__(self, context: Context, executors: Executors, accept_settings: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        executors: Executors,
+        inventory: Inventory,
+        accept_settings: Callable[[], None],
+    ) -> None:
         self._context = context
         self._executors = executors
+        self._inventory = inventory
         self._accept_settings = accept_settings
         self._idle = True
 
     def run(self, commands: Sequence[str], only: Sequence[str]) -> None:
         alone = len(commands) == 1
-        for stage in (stage for command in commands for stage in stages_of(command)):
-            stage(self._context).check_settings()
+        for stage in (kind(self._context) for command in commands for kind in stages_of(command)):
+            stage.check_settings()
+            if not (alone or self._context.options.force):
+                self._inventory.begin(stage)
         for command in commands:
             if command == "assemble":
                 self._assemble(alone)
@@ -84,7 +95,7 @@ class _Pipeline:
         _raise_if_failed(command, tallies, alone, asked_for=bool(only))
 
     def _run_stage(self, stage: Stage[Any]) -> Tally:
-        tally = Runner(stage).run(self._executors)
+        tally = Runner(stage, self._inventory).run(self._executors)
         self._idle &= tally.idle
         say(summary.of_stage(stage, tally))
         return tally

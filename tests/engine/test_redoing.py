@@ -6,9 +6,6 @@ import shutil
 import kaldiio
 import pytest
 
-from how2.engine.digests import listing
-from how2.engine.executors import spread
-from how2.files import write_bytes
 from tests.commands import how2, reasons, rows
 from tests.videos import NAMES, contents, write_times
 
@@ -135,9 +132,16 @@ def test_the_longest_video_is_done_first(finished):
     assert list(map(durations.get, written)) == sorted(durations.values(), reverse=True)
 
 
-def test_many_folders_are_listed_by_several_processes_in_order(tmp_path):
-    folders = [str(tmp_path / str(number)) for number in range(9_000)]
-    for number in (0, 4_321, 8_999):
-        write_bytes(tmp_path / f"{number}/file", bytes(number))
-    found = spread(listing, folders, jobs=2)
-    assert found == list(map(listing, folders)) and len(set(found)) == 4
+def test_damage_is_found_among_so_many_folders_that_other_processes_list_them(finished, undisturbed):
+    for number in range(8_000):
+        (finished / f"features/speech/other-{number}").mkdir()
+    (finished / "features/speech/loop").symlink_to("loop")
+    assert "Nothing to do" in how2("run", "-j", 2, "-w", finished).stderr
+    os.truncate(finished / f"features/speech/{NAMES[1]}/feats.ark", 100)
+    shutil.rmtree(finished / f"features/speech/{NAMES[2]}")
+    assert redone(finished, "-j", 2) == {"speech": 2}
+    # Work on an earlier stage makes the run look again.
+    (finished / f"clips/{NAMES[0]}/{NAMES[0]}_1.wav").unlink()
+    (finished / f"features/speech/{NAMES[3]}/cmvn.ark").unlink()
+    assert redone(finished, "-j", 2) == {"cut": 1, "speech": 1}
+    assert contents(finished) == contents(undisturbed)
