@@ -42,10 +42,9 @@ def test_kill_9_in_every_stage_changes_no_byte(fresh, undisturbed):
 def test_only_the_videos_in_flight_are_redone(finished):
     before = write_times(finished / "clips")
     kill_when(lambda: journalled(finished, "cut") >= 2, "cut", "--no-video", "-j", 1, "-w", finished)
+    first = [video["id"] for video in sorted(rows(finished, "videos"), key=lambda row: -row["duration"])[:2]]
     done = {
-        name: time
-        for name, time in write_times(finished / "clips").items()
-        if name.split("/")[0] in NAMES[:2]
+        name: time for name, time in write_times(finished / "clips").items() if name.split("/")[0] in first
     }
     assert done and all(time != before[name] for name, time in done.items())
     assert "how2 cut" in how2("extract-features", "-w", finished, status=1).stderr
