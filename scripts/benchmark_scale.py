@@ -13,6 +13,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -140,6 +141,18 @@ def record_stage(stage: Any, rows_of: Callable[[str], Iterable[Any]]) -> None:
     ledger.commit(plan.fingerprints)
 
 
+@contextmanager
+def halfway_through_align(workdir: Workdir) -> Iterator[None]:
+    """The folder as a running `how2 align --force` has it."""
+    ledger = Ledger(workdir, "align", workdir.alignments)
+    try:
+        for video, entry in list(ledger.entries.items())[::2]:
+            ledger.record(video, entry, ledger.rows(video), durable=False)
+        yield
+    finally:
+        (workdir.state / "align.journal").unlink()
+
+
 def measure(workdir: Workdir, command: str, expected: str) -> str:
     started = time.perf_counter()
     # The peak is read from within: a child's own count starts from this process's size.
@@ -162,7 +175,9 @@ def main() -> None:
     parser.add_argument("videos", type=int, nargs="*", default=[8_000, 80_000])
     parser.add_argument("--keep", type=Path, metavar="DIR", help="generate into this folder, and reuse it")
     arguments = parser.parse_args()
-    rows = [("videos", "sentences", "assemble", "status", "idle run")]
+    rows: list[tuple[str, ...]] = [
+        ("videos", "sentences", "assemble", "status", "idle run", "status in mid-run")
+    ]
     for videos in arguments.videos:
         with TemporaryDirectory() as folder:
             workdir = Workdir(Path(arguments.keep or folder) / str(videos))
@@ -171,14 +186,11 @@ def main() -> None:
             (workdir.state / "assignments.json").unlink(missing_ok=True)
             workdir.members.path.unlink(missing_ok=True)
             steps = {"assemble": "The dataset is in", "status": "Next: how2 report", "run": "Nothing to do"}
-            rows.append(
-                (
-                    f"{videos:,}",
-                    f"{videos * SENTENCES:,}",
-                    *(measure(workdir, *step) for step in steps.items()),
-                )
-            )
-    print(table(rows, ">>>>>"))
+            figures = [measure(workdir, *step) for step in steps.items()]
+            with halfway_through_align(workdir):
+                figures.append(measure(workdir, "status", "Next: how2 align"))
+            rows.append((f"{videos:,}", f"{videos * SENTENCES:,}", *figures))
+    print(table(rows, ">>>>>>"))
 
 
 if __name__ == "__main__":

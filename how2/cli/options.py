@@ -1,4 +1,6 @@
-"""Options that several commands share."""
+"""What several commands share."""
+
+import gc
 
 import click
 
@@ -15,3 +17,8 @@ workdir_option = click.option(
     callback=lambda _context, _parameter, value: Workdir(value),
     help="The work folder.",
 )
+
+
+def expect_many_records() -> None:
+    """A large corpus is millions of lasting objects, which Python would keep searching for cycles."""
+    gc.set_threshold(200_000)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from how2.cli import flags
-from how2.cli.options import workdir_option
+from how2.cli.options import expect_many_records, workdir_option
 from how2.workdir import Workdir
 
 _SOURCE = (
@@ -32,6 +32,7 @@ def _run(workdir: Workdir, name: str, values: dict[str, Any]) -> None:
     from how2.pipeline.settings import Given
     from how2.pipeline.steps import COMMANDS
 
+    expect_many_records()
     # A scheduler's notice of pre-emption gets the same orderly stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     given = Given(values["config"], flags.as_settings(values), values["forget"], values.get("sample", False))

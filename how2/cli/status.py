@@ -2,7 +2,7 @@ import shlex
 
 import click
 
-from how2.cli.options import workdir_option
+from how2.cli.options import expect_many_records, workdir_option
 from how2.workdir import Workdir
 
 
@@ -19,6 +19,7 @@ def status(workdir: Workdir, as_json: bool) -> None:
     from how2.pipeline.standing import next_command, survey
     from how2.pipeline.summary import listed
 
+    expect_many_records()
     standings = survey(Context(workdir, config.load(workdir), Options()))
     command = next_command(standings) or next((each.command for each in standings if each.retryable), None)
     is_new = not (workdir.settings.exists() or workdir.videos.exists())

@@ -46,11 +46,16 @@ class FileDigests:
         self._path = workdir.state / "cache" / "files.index"
         self._changed = False
         # Of every file asked about since `look_again`. Five stages ask about the same media.
-        self.stamps: dict[str, Stamp | None] = {}
+        self._stamps: dict[str, Stamp | None] = {}
+        # The files whose digests were asked for, since someone last cleared it.
+        self.asked: list[str] = []
 
     def __call__(self, path: str | None) -> str | None:
         """None for no file, or one that cannot be read: the stage that needs it says what is wrong."""
-        if path is None or (stamp := self.stamp(path)) is None:
+        if path is None:
+            return None
+        self.asked.append(path)
+        if (stamp := self.stamp(path)) is None:
             return None
         known = self._known.get(path)
         if known is None or known[:2] != stamp:
@@ -62,12 +67,12 @@ class FileDigests:
         return known[2]
 
     def stamp(self, path: str) -> Stamp | None:
-        if path not in self.stamps:
-            self.stamps[path] = stamp_of(self._workdir.address(path))
-        return self.stamps[path]
+        if path not in self._stamps:
+            self._stamps[path] = stamp_of(self._workdir.address(path))
+        return self._stamps[path]
 
     def look_again(self) -> None:
-        self.stamps.clear()
+        self._stamps.clear()
 
     @cached_property
     def _known(self) -> dict[str, tuple[int, int, str]]:

@@ -73,9 +73,7 @@ class _Pipeline:
             # A videos.jsonl that another program wrote has no sources, and the later stages work from it.
             elif alone or not self._context.workdir.videos.exists():
                 raise How2Error(_NO_SOURCE)
-        # A later stage's damaged manifest is that stage's to mend.
-        with suppress(How2Error):
-            count(self._context)
+        self._count()
         if not alone:
             say(summary.closing(self._context.workdir, self._idle))
 
@@ -95,10 +93,17 @@ class _Pipeline:
         _raise_if_failed(command, tallies, alone, asked_for=bool(only))
 
     def _run_stage(self, stage: Stage[Any]) -> Tally:
+        if not self._idle:
+            self._count()
         tally = Runner(stage, self._inventory).run(self._executors)
         self._idle &= tally.idle
         say(summary.of_stage(stage, tally))
         return tally
+
+    def _count(self) -> None:
+        # A later stage's damaged manifest is that stage's to mend.
+        with suppress(How2Error):
+            count(self._context)
 
     def _publish(self, command: str) -> None:
         publish_failures(self._context, command)

@@ -2,18 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from how2.dataset.stamp import read_stamp
 from how2.engine.ledger import Ledger
 from how2.engine.plan import make_plan
 from how2.engine.stage import Context, Stage
-from how2.pipeline.snapshot import remembered
+from how2.pipeline.snapshots import snapshot
 from how2.pipeline.steps import STAGES
-from how2.sources.register import read_register
+from how2.sources.register import read_register, register_path
 from how2.stages.assemble import is_assembled
 from how2.stages.fetch import Fetch
+from how2.workdir import Workdir
 
 
 class _Place(Struct):
@@ -37,30 +41,31 @@ class Standing:
     obstacle: str | None = None
 
 
-class _Counts(Struct):
-    standings: list[Standing]
-    # By the stage's name.
-    first_waiting: dict[str, str]
+class _Count(Struct):
+    standing: Standing
+    first_waiting: str | None = None
 
 
 def survey(context: Context) -> list[Standing]:
     counts = count(context)
-    for stage, standing in zip(STAGES, counts.standings, strict=False):
+    for stage, each in zip(STAGES, counts, strict=False):
         # An obstacle can go with no change in the work folder, as when an extra is installed.
-        if video_id := counts.first_waiting.get(stage.name):
-            standing.obstacle = stage(context).obstacle(video_id)
-    return counts.standings
+        if each.first_waiting:
+            each.standing.obstacle = stage(context).obstacle(each.first_waiting)
+    return [each.standing for each in counts]
 
 
-def count(context: Context) -> _Counts:
-    """Every command ends with it, so that `status` finds the counts ready."""
-
-    def work_out() -> _Counts:
-        first_waiting: dict[str, str] = {}
-        standings = [_of_stage(stage(context), first_waiting) for stage in STAGES]
-        return _Counts([*standings, _of_assemble(context)], first_waiting)
-
-    return remembered(context, _Counts, work_out)
+def count(context: Context) -> list[_Count]:
+    """A run calls it as it goes, so that `status` finds all but the running stage's count ready."""
+    workdir, counts = context.workdir, []
+    # A stage reads no later stage's manifest.
+    manifests = [workdir.failures.path]
+    for stage in (kind(context) for kind in STAGES):
+        manifests.append(stage.manifest.path)
+        books = [*manifests, *workdir.state.glob(f"{stage.name}.*"), register_path(workdir)]
+        counts.append(snapshot(context, stage.name, books, _Count, partial(_of_stage, stage)))
+    books = [*manifests, *_assembly_books(workdir)]
+    return [*counts, snapshot(context, "assemble", books, _Count, partial(_of_assemble, context))]
 
 
 def next_command(standings: list[Standing]) -> str | None:
@@ -69,12 +74,12 @@ def next_command(standings: list[Standing]) -> str | None:
     )
 
 
-def _of_stage(stage: Stage[Any], first_waiting: dict[str, str]) -> Standing:
+def _of_stage(stage: Stage[Any]) -> _Count:
     workdir = stage.workdir
     ledger = Ledger(workdir, stage.name, stage.manifest)
     if isinstance(stage, Fetch):
         if not ledger.exists() and workdir.videos.exists():
-            return Standing(stage.name, stage.command, True, done=len(workdir.videos.blocks()))
+            return _Count(Standing(stage.name, stage.command, True, done=len(workdir.videos.blocks())))
         videos, stale = read_register(workdir).wanted, ledger.lost()
     else:
         plan = make_plan(stage, ledger, running=False)
@@ -82,28 +87,39 @@ def _of_stage(stage: Stage[Any], first_waiting: dict[str, str]) -> Standing:
     standing = Standing(
         stage.name, stage.command, ledger.is_settled() or (not videos and workdir.videos.exists())
     )
+    first_waiting = None
     for video_id in videos:
         entry = ledger.entries.get(video_id)
         if entry is None or video_id in stale:
             standing.waiting += 1
-            first_waiting.setdefault(stage.name, video_id)
+            first_waiting = first_waiting or video_id
             continue
         failure = entry.failure
         standing.done += not (failure and failure.set_aside)
         if failure:
             (standing.set_aside if failure.set_aside else standing.flagged)[failure.reason] += 1
             standing.retryable += failure.retryable
-    return standing
+    return _Count(standing, first_waiting)
 
 
-def _of_assemble(context: Context) -> Standing:
+def _of_assemble(context: Context) -> _Count:
     standing = Standing("assemble", "assemble", is_assembled(context))
     if not standing.started:
         standing.waiting = len(context.videos)
-        return standing
+        return _Count(standing)
     for place in context.workdir.members.skim(_Place):
         if place.split:
             standing.done += 1
         else:
             standing.set_aside[str(place.reason)] += 1
-    return standing
+    return _Count(standing)
+
+
+def _assembly_books(workdir: Workdir) -> list[Path]:
+    written = map(workdir.resolve, read_stamp(workdir).files)
+    return [
+        workdir.features.path,
+        *workdir.translations.glob("*.*"),
+        *workdir.state.glob("dataset.*"),
+        *written,
+    ]

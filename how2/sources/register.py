@@ -19,7 +19,7 @@ class Register(msgspec.Struct):
 
 
 def read_register(workdir: Workdir) -> Register:
-    path = _path(workdir)
+    path = register_path(workdir)
     try:
         return msgspec.json.decode(path.read_bytes(), type=Register) if path.exists() else Register()
     except msgspec.DecodeError as error:
@@ -27,8 +27,8 @@ def read_register(workdir: Workdir) -> Register:
 
 
 def write_register(workdir: Workdir, register: Register) -> None:
-    write_bytes(_path(workdir), msgspec.json.encode(register))
+    write_bytes(register_path(workdir), msgspec.json.encode(register))
 
 
-def _path(workdir: Workdir) -> Path:
+def register_path(workdir: Workdir) -> Path:
     return workdir.state / "register.json"

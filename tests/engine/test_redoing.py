@@ -119,6 +119,11 @@ def test_status_notices_each_change_since_it_last_looked(finished):
     with (finished / f"videos/{NAMES[0]}.en.vtt").open("a") as subtitles:
         subtitles.write("\n00:30.000 --> 00:31.000\nOne more.\n")
     assert waiting() == {"segment": 1, "assemble": 5}
+    (finished / "state/speech.ledger").unlink()
+    assert waiting() == {"segment": 1, "speech": 5, "assemble": 5}
+    sentences = finished / "manifests/sentences.jsonl"
+    sentences.write_text(sentences.read_text().replace("peel", "eat"))
+    assert waiting()["align"] == waiting()["text"] == 1
     (finished / "manifests/clips.jsonl").write_text("")
     assert waiting()["cut"] == 5
     (finished / "settings.yaml").write_text("align: {padding: 0.2}")
