@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
+
+from how2.native.loops import Loops
 
 STEP_RATE = 50
 
@@ -18,12 +19,12 @@ _STRETCH = 24 * STEP_RATE
 # What is found this close to the end of a stretch is left for the next one to decide.
 _UNSETTLED = 3 * STEP_RATE
 _LONGEST_PAUSE = STEP_RATE // 2
-# In nats: for leaving the text, and for passing over any of it.
-_GAP_COST, _JUMP_COST = np.float32(5), np.float32(30)
-_NEVER = np.float32(-1e9)
+# In nats.
 _UNHEARD_COST = 15.0
 # A unit counts for no more than this, however long it is drawn out.
 _MOST_PER_UNIT = 4.0
+
+_loops = Loops("how2.alignment.anchor_loops")
 
 
 class _Scope(NamedTuple):
@@ -102,7 +103,7 @@ def _convincing(gains: np.ndarray, text: _Text, expected: int, scope: _Scope) ->
         text.units[text.bounds[low] : text.bounds[high]],
         text.bounds[low : high + 1] - text.bounds[low],
     )
-    path = _trace_back(*_search(gains, units, bounds, expected - low, np.float32(scope.skip_cost)), bounds)
+    path = _best_path(gains, units, bounds, int(expected - low), scope.skip_cost)
     steps = np.flatnonzero(path >= 0)
     heard = units[path[steps]]
     owners = np.searchsorted(bounds, path[steps], "right") - 1
@@ -120,50 +121,13 @@ def _convincing(gains: np.ndarray, text: _Text, expected: int, scope: _Scope) ->
     return [Anchor(token, step, heard[first:end]) for token, step, first, end in sure.tolist()]
 
 
-@numba.njit(cache=True)
-def _search(
-    gains: np.ndarray, units: np.ndarray, bounds: np.ndarray, expected: int, skip_cost: np.float32
-) -> tuple[np.ndarray, np.ndarray]:
-    """After each step, the best scores inside each unit (from column 1 on) and waiting before each word."""
+def _best_path(
+    gains: np.ndarray, units: np.ndarray, bounds: np.ndarray, expected: int, skip_cost: float
+) -> np.ndarray:
+    """Each step's place among the units, or -1."""
     inside = np.empty((len(gains) + 1, len(units) + 1), np.float32)
     waiting = np.empty((len(gains) + 1, len(bounds)), np.float32)
-    for i in range(len(units) + 1):
-        inside[0, i] = _NEVER
-    for word in range(len(bounds)):
-        waiting[0, word] = -skip_cost * abs(word - expected) - _JUMP_COST * (word != expected)
-    for t in range(len(gains)):
-        old, new, gain = inside[t], inside[t + 1], gains[t]
-        new[0] = passing = _NEVER
-        for i in range(len(units)):
-            new[i + 1] = max(old[i], old[i + 1]) + gain[np.uint64(units[i])]
-        for word in range(len(bounds)):
-            first = bounds[word]
-            best = max(waiting[t, word], new[first] - _GAP_COST)
-            waiting[t + 1, word] = max(best, passing)
-            passing = max(passing, best - _JUMP_COST) - skip_cost
-            if first < len(units):
-                new[first + 1] = max(new[first + 1], waiting[t, word] + gain[units[first]])
-    return inside, waiting
-
-
-@numba.njit(cache=True)
-def _trace_back(inside: np.ndarray, waiting: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Each step's place among the units, or -1."""
-    t = len(inside) - 1
-    path, word, column = np.full(t, -1), waiting[t].argmax(), 0
-    while t > 0:
-        if column:
-            t -= 1
-            path[t] = column - 1
-            opens = column == bounds[word] + 1
-            if opens and waiting[t, word] > max(inside[t, column], inside[t, column - 1]):
-                column = 0
-            elif inside[t, column - 1] > inside[t, column]:
-                column, word = column - 1, word - opens
-        elif waiting[t, word] == waiting[t - 1, word]:
-            t -= 1
-        else:
-            if waiting[t, word] == inside[t, bounds[word]] - _GAP_COST:
-                column = bounds[word]
-            word -= 1
+    _loops.search(gains, units, bounds, expected, skip_cost, inside, waiting)
+    path = np.full(len(gains), -1)
+    _loops.trace_back(inside, waiting, bounds, int(waiting[-1].argmax()), path)
     return path

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from how2.clock import SAMPLE_RATE
-from how2.features import native
 from how2.features.banded import BandedMatrix
+from how2.native.loops import Loops
 
 BANDS = 40
 FRAME_LENGTH = 400
@@ -17,6 +17,8 @@ _LOWEST_HZ = 20
 _ENERGY_FLOOR = np.finfo(np.float32).eps
 # Small enough for every step's arrays to stay in the processor's cache.
 _BLOCK_FRAMES = 128
+
+_loops = Loops("how2.features.signal_loops")
 
 
 def _mel_weights() -> NDArray[np.float32]:
@@ -43,7 +45,7 @@ def fbank(samples: NDArray[np.float32]) -> NDArray[np.float32]:
     windowed = np.zeros((_BLOCK_FRAMES, FFT_LENGTH), np.float32)
     for first in range(0, len(energies), _BLOCK_FRAMES):
         block, rest = energies[first : first + _BLOCK_FRAMES], samples[first * FRAME_SHIFT :]
-        native.call("signal_loops", "window_frames", rest, len(block), _POVEY_WINDOW, windowed)
+        _loops.window_frames(rest, _POVEY_WINDOW, windowed[: len(block)])
         # With the default norm, NumPy would compute in float64.
         parts = np.fft.rfft(windowed[: len(block)], norm="ortho").view(np.float32)
         block[:] = _MEL_FILTERS.apply(np.square(parts, out=parts))

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from how2.clock import SAMPLE_RATE
-from how2.features import native
 from how2.features.banded import BandedMatrix
+from how2.native.loops import Loops
 
 Floats = NDArray[np.float32]
 
@@ -36,6 +36,8 @@ _BALLAST = 7000
 _VARIANCE_TOLERANCE, _MAX_FRAMES_REDONE = 0.01, 500
 _NORMALISATION_REACH = 75
 _VOICING_SCALE, _PITCH_SCALE, _DELTA_SCALE = 2, 2, 10
+
+_signal_loops, _search_loops = Loops("how2.features.signal_loops"), Loops("how2.features.search_loops")
 
 
 def _windowed_sinc(seconds: NDArray[np.float64], cutoff: float, zeros: int) -> NDArray[np.float64]:
@@ -85,7 +87,7 @@ def _downsample(samples: Floats) -> Floats:
     margin = np.zeros(_LOWPASS_REACH, np.float32)
     padded = np.concatenate([margin, samples, margin], dtype=np.float32)
     signal = np.empty(math.ceil(len(samples) / DECIMATION), np.float32)
-    native.call("signal_loops", "downsample", padded, len(signal), signal)
+    _signal_loops.downsample(padded, signal)
     return signal
 
 
@@ -95,9 +97,7 @@ def _correlate(signal: Floats) -> tuple[Floats, Floats]:
     plain, ballasted = np.empty((2, frames, LAGS), np.float32)
     padded = np.concatenate([signal, np.zeros(reach, np.float32)])
     scratch = (*np.zeros((2, reach), np.float32), np.zeros(reach, np.float64))
-    native.call(
-        "signal_loops", "correlate", padded, frames, _ballasts(signal, frames), plain, ballasted, *scratch
-    )
+    _signal_loops.correlate(padded, _ballasts(signal, frames), plain, ballasted, scratch)
     return plain, ballasted
 
 
@@ -108,7 +108,7 @@ def best_path(scores: Floats, handicaps: Floats, jump_costs: Floats) -> NDArray[
     """
     frames, states = scores.shape
     path, scratch = np.empty(frames, np.intp), np.zeros(states, np.float32)
-    native.call("search_loops", "best_path", scores, frames, states, handicaps, jump_costs, path, scratch)
+    _search_loops.best_path(scores, handicaps, jump_costs, path, scratch)
     return path
 
 

@@ -1,10 +1,10 @@
-"""Loops over samples. Importing this module compiles them, so call them through `native`."""
+"""Loops over samples. Call them through `Loops`."""
 
 import numpy as np
 
-from how2.features.fbank import FFT_LENGTH, FRAME_LENGTH, FRAME_SHIFT, PREEMPHASIS
+from how2.features.fbank import FRAME_LENGTH, FRAME_SHIFT, PREEMPHASIS
 from how2.features.pitch import DECIMATION, FIRST_LAG, LAGS, LAST_LAG, LOWPASS, PADDED_WINDOW, SHIFT, WINDOW
-from how2.features.standalone import Doubles, Floats, standalone
+from how2.native.compiling import loop
 
 _TAPS = len(LOWPASS)
 _TINY = np.finfo(np.float32).tiny
@@ -12,52 +12,51 @@ _TINY = np.finfo(np.float32).tiny
 _ROOT = np.float32(0.5)
 
 
-@standalone("reassoc", "contract")
-def window_frames(samples: Floats, frames: int, window: Floats, windowed: Floats) -> None:
+@loop("reassoc", "contract")
+def window_frames(samples: np.ndarray, window: np.ndarray, windowed: np.ndarray) -> None:
     """Each frame less its mean, pre-emphasised and windowed. The window's first value is zero."""
-    for frame in range(frames):
-        start = frame * FRAME_SHIFT
+    for frame in range(len(windowed)):
+        source, target = samples[frame * FRAME_SHIFT :], windowed[frame]
         total = np.float32(0)
         for i in range(FRAME_LENGTH):
-            total += samples[start + i]
+            total += source[i]
         mean = total / np.float32(FRAME_LENGTH)
         for i in range(1, FRAME_LENGTH):
-            sample, previous = samples[start + i] - mean, samples[start + i - 1] - mean
-            windowed[frame * FFT_LENGTH + i] = (sample - np.float32(PREEMPHASIS) * previous) * window[i]
+            sample, previous = source[i] - mean, source[i - 1] - mean
+            target[i] = (sample - np.float32(PREEMPHASIS) * previous) * window[i]
 
 
-@standalone("contract")
-def downsample(samples: Floats, count: int, signal: Floats) -> None:
-    for i in range(count):
+@loop("contract")
+def downsample(samples: np.ndarray, signal: np.ndarray) -> None:
+    for i in range(len(signal)):
         total = np.float32(0)
         for tap in range(_TAPS):
-            total += LOWPASS[tap] * samples[DECIMATION * i + tap]
+            # A signed index is tested for counting from the end, which stops vectorisation.
+            total += LOWPASS[tap] * samples[np.uint64(DECIMATION * i + tap)]
         signal[i] = total
 
 
-@standalone("reassoc", "contract")
+@loop("reassoc", "contract")
 def correlate(
-    signal: Floats,
-    frames: int,
-    ballasts: Floats,
-    plain: Floats,
-    ballasted: Floats,
-    centred: Floats,
-    window: Floats,
-    energy_before: Doubles,
+    signal: np.ndarray,
+    ballasts: np.ndarray,
+    plain: np.ndarray,
+    ballasted: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """Per frame and lag, the window's normalised correlation with its lagged self, without and with ballast.
 
-    The last three are scratch space, of PADDED_WINDOW + LAST_LAG zeros each.
+    The `scratch` arrays hold PADDED_WINDOW + LAST_LAG zeros each.
     """
-    for frame in range(frames):
-        start, row = frame * SHIFT, frame * LAGS
+    centred, window, energy_before = scratch
+    for frame in range(len(plain)):
+        source, without_ballast, with_ballast = signal[frame * SHIFT :], plain[frame], ballasted[frame]
         total = 0.0
         for i in range(WINDOW):
-            total += signal[start + i]
+            total += source[i]
         mean = np.float32(total / WINDOW)
         for i in range(PADDED_WINDOW + LAST_LAG):
-            centred[i] = signal[start + i] - mean
+            centred[i] = source[i] - mean
         for i in range(WINDOW):
             window[i] = centred[i]
         total = 0.0
@@ -68,10 +67,10 @@ def correlate(
             product = np.float32(0)
             for i in range(PADDED_WINDOW):
                 product += window[i] * centred[FIRST_LAG + column + i]
-            plain[row + column] = product
+            without_ballast[column] = product
         energy, ballast = energy_before[WINDOW], ballasts[frame]
         for column in range(LAGS):
-            lag, product = FIRST_LAG + column, plain[row + column]
+            lag, product = FIRST_LAG + column, without_ballast[column]
             energies = np.float32(energy * (energy_before[lag + WINDOW] - energy_before[lag])) + _TINY
-            plain[row + column] = product / energies**_ROOT
-            ballasted[row + column] = product / (energies + ballast) ** _ROOT
+            without_ballast[column] = product / energies**_ROOT
+            with_ballast[column] = product / (energies + ballast) ** _ROOT

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 
-import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from how2.clock import SAMPLE_RATE
+from how2.native.loops import Loops
 
 FRAME_RATE = 100
 HOP = SAMPLE_RATE // FRAME_RATE
 BANDS = 25
 TERMS = 13
 STREAMS = 3
-_WINDOW = 410
+WINDOW = 410
 _FFT = 512
 _BLOCK = 256
+
+_loops = Loops("how2.alignment.gmm.signal_loops")
 
 
 def _mel_filters() -> np.ndarray:
@@ -40,13 +42,13 @@ def _liftered_dct() -> np.ndarray:
 # Each row twice, for the squares of a bin's real and imaginary parts; scaled to undo the FFT's norm.
 _FILTERS = np.repeat(_mel_filters() * _FFT, 2, axis=0).astype(np.float32)
 DCT = _liftered_dct().astype(np.float32)
-_HAMMING = np.hamming(_WINDOW).astype(np.float32)
+_HAMMING = np.hamming(WINDOW).astype(np.float32)
 
 
 def _frame_blocks(audio: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Runs of samples that each hold whole frames, cut in the same places however the audio arrives."""
     # One sample more than the window's overhang, for pre-emphasis.
-    overhang = (_WINDOW - HOP) // 2
+    overhang = (WINDOW - HOP) // 2
     size = _BLOCK * HOP + 2 * overhang + 1
     pending, held = [np.zeros(overhang + 1, np.int16)], overhang + 1
     for samples in audio:
@@ -61,21 +63,16 @@ def _frame_blocks(audio: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     yield np.concatenate([*pending, np.zeros(overhang, np.int16)])
 
 
-@numba.njit(cache=True, fastmath=True)
-def _windowed(samples: np.ndarray, window: np.ndarray) -> np.ndarray:
-    emphasised = samples[1:].astype(np.float32) - np.float32(0.97) * samples[:-1]
-    frames = np.zeros((max(0, (len(emphasised) - _WINDOW) // HOP + 1), _FFT), np.float32)
-    for t in range(len(frames)):
-        source, frame = emphasised[t * HOP :], frames[t]
-        for i in range(_WINDOW):
-            frame[i] = source[i] * window[i]
+def _windowed(samples: np.ndarray) -> np.ndarray:
+    frames = np.zeros((max(0, (len(samples) - 1 - WINDOW) // HOP + 1), _FFT), np.float32)
+    _loops.window_frames(samples, _HAMMING, frames)
     return frames
 
 
 def mel_energies(audio: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for samples in _frame_blocks(audio):
         # numpy keeps to single precision only if it is given a norm.
-        spectrum = np.fft.rfft(_windowed(samples, _HAMMING), norm="ortho").view(np.float32)
+        spectrum = np.fft.rfft(_windowed(samples), norm="ortho").view(np.float32)
         yield np.square(spectrum, out=spectrum) @ _FILTERS
 
 

@@ -2,23 +2,11 @@
 
 from typing import Any
 
-import numba
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-# Four registers with AVX-512, eight with AVX2 and sixteen with NEON.
-LANES = 64
-_CACHE_LINE = 64
-
-
-@numba.njit(inline="always")
-def aligned_rows(count: int) -> np.ndarray:
-    """Zeros, count x LANES. A load that straddles two cache lines would take twice as long."""
-    space = np.zeros(count * LANES + _CACHE_LINE // 4, np.float32)
-    skip = -np.intp(space.ctypes.data) % _CACHE_LINE // 4
-    return space[skip : skip + count * LANES].reshape(count, LANES)
+from how2.alignment.gmm.mixtures import LANES
 
 
 def _weighted_sum(_: Any, weights: Any, count: Any, rows: Any, out: Any) -> Any:

@@ -9,8 +9,9 @@ from how2.alignment.gmm.cepstra import streams
 from how2.alignment.gmm.graph import GARBAGE, JUNCTION, PAUSE, PHONE, Graph
 from how2.alignment.gmm.mixtures import Mixtures
 from how2.alignment.gmm.model import NOISE, PLAIN_SENONES, STATES, AcousticModel
-from how2.alignment.gmm.viterbi import NEVER, advance, free_phones, trace_back
+from how2.native.loops import Loops
 
+NEVER = -1e30
 # No power of two, or all the senones' rows would compete for the same places in the processor's cache.
 _BLOCK = 320
 # Nats a frame. Unscripted sound and pauses are less likely in mid-clause, and no one frame can veto a word.
@@ -22,6 +23,8 @@ _WORST_FIT = -12.0
 _SILENCE_SENONES = SILENCE * STATES + np.arange(STATES)
 # No word uses the noise senones: the first one's row holds the garbage, and the second helps the pauses.
 GARBAGE_SENONE, _BACKGROUND_SENONE = NOISE * STATES, NOISE * STATES + 1
+
+_loops = Loops("how2.alignment.gmm.search_loops")
 
 
 class Trace(NamedTuple):
@@ -64,8 +67,8 @@ class Search:
         graph, lows, highs = self._graph, *self._band.T
         offsets = np.append(0, (highs - lows).cumsum())
         choices = np.empty(offsets[-1], np.uint16)
-        scores, exits = np.full(self._senones.shape, NEVER), np.full(len(graph.kinds), NEVER)
-        exits[(graph.kinds == JUNCTION).argmax()] = 0
+        scores, ends = np.full(self._senones.shape, NEVER), np.full((2, len(graph.kinds)), NEVER)
+        ends[0, (graph.kinds == JUNCTION).argmax()] = 0
         free_scores = np.zeros((len(PHONES), STATES))
         blocks = []
         for first in range(0, len(lows), _BLOCK):
@@ -76,9 +79,12 @@ class Search:
             start = self._start + first
             fits = self._fits(mixtures.score(streams(cepstra, start, start + len(band)), needed), free_scores)
             rows = row_of[self._senones]
-            advance(graph, self._transitions, fits, rows, band, scores, exits, choices[offsets[first] :])
+            _loops.advance(
+                graph, self._transitions, fits, rows, band, scores, ends, choices[offsets[first] :]
+            )
             blocks.append((slice(first, first + _BLOCK), row_of, fits))
-        nodes, states = trace_back(graph, choices, offsets[:-1] - lows)
+        nodes, states = np.empty((2, len(lows)), np.int64)
+        _loops.trace_back(graph, choices, offsets[:-1] - lows, nodes, states)
         senones = self._senones[nodes, states]
         fit = [fits[row_of[senones[frames]], np.arange(fits.shape[1])] for frames, row_of, fits in blocks]
         tokens = np.where(graph.kinds[nodes] == PHONE, graph.tokens[nodes], -1)
@@ -86,7 +92,9 @@ class Search:
         return Trace(self._start, tokens, graph.triphones[nodes, 1], progress, senones, np.concatenate(fit))
 
     def _fits(self, likelihoods: np.ndarray, free_scores: np.ndarray) -> np.ndarray:
-        likelihoods -= free_phones(likelihoods, self._model.transitions, free_scores)
+        free = np.empty(likelihoods.shape[1], np.float32)
+        _loops.free_phones(likelihoods, self._model.transitions, free_scores, free)
+        likelihoods -= free
         fits = np.maximum(likelihoods, _WORST_FIT, out=likelihoods)
         fits[_SILENCE_SENONES] = np.maximum(fits[_SILENCE_SENONES], fits[_BACKGROUND_SENONE])
         fits[GARBAGE_SENONE] = -_GARBAGE_COST

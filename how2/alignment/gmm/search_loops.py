@@ -1,20 +1,21 @@
-"""The inner loops of the search."""
+"""The inner loops of the search. Call them through `Loops`."""
 
-import numba
 import numpy as np
 
 from how2.alignment.gmm.graph import JUNCTION, Graph
 from how2.alignment.gmm.model import STATES
+from how2.alignment.gmm.search import NEVER
+from how2.native.compiling import loop
 
-NEVER = -1e30
 # Nats for each phone that no text predicts.
 _FREE_PHONE_COST = 6.0
 
 
-@numba.njit(cache=True, fastmath=True)
-def free_phones(likelihoods: np.ndarray, transitions: np.ndarray, scores: np.ndarray) -> np.ndarray:
+@loop("fast")
+def free_phones(
+    likelihoods: np.ndarray, transitions: np.ndarray, scores: np.ndarray, gains: np.ndarray
+) -> None:
     """What each frame adds to the best path through any phones in any order. `scores` carries over."""
-    gains = np.empty(likelihoods.shape[1], np.float32)
     for t in range(len(gains)):
         entry = best = NEVER
         for phone in range(len(scores)):
@@ -34,10 +35,9 @@ def free_phones(likelihoods: np.ndarray, transitions: np.ndarray, scores: np.nda
             for state in range(STATES):
                 scores[phone, state] -= best
         gains[t] = best
-    return gains
 
 
-@numba.njit(cache=True)
+@loop()
 def advance(
     graph: Graph,
     transitions: np.ndarray,
@@ -45,15 +45,16 @@ def advance(
     rows: np.ndarray,
     band: np.ndarray,
     scores: np.ndarray,
-    exits: np.ndarray,
+    ends: np.ndarray,
     choices: np.ndarray,
 ) -> None:
-    """Take `scores` and `exits` through the frames of `fits`, visiting the nodes in each frame's `band`.
+    """Take `scores` and `ends` through the frames of `fits`, visiting the nodes in each frame's `band`.
 
     A choice holds the edge that a node was entered by, above one bit for each state that was newly entered.
+    `ends` holds each node's score on leaving it, and then room for those of the frame before.
     """
     kinds, edges, sources, costs = graph.kinds, graph.edges, graph.sources, graph.costs
-    earlier = np.empty_like(exits)
+    exits, earlier = ends[0], ends[1]
     cell = 0
     for t in range(len(band)):
         low, high = band[t, 0], band[t, 1]
@@ -79,10 +80,11 @@ def advance(
             cell += 1
 
 
-@numba.njit(cache=True)
-def trace_back(graph: Graph, choices: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@loop()
+def trace_back(
+    graph: Graph, choices: np.ndarray, offsets: np.ndarray, nodes: np.ndarray, states: np.ndarray
+) -> None:
     """Each frame's node and state. A node's choice in frame t lies at offsets[t] + node."""
-    nodes, states = np.empty(len(offsets), np.int64), np.empty(len(offsets), np.int64)
     t, node, state = len(offsets) - 1, len(graph.kinds) - 1, STATES - 1
     while t >= 0:
         choice = np.int64(choices[offsets[t] + node])
@@ -94,4 +96,3 @@ def trace_back(graph: Graph, choices: np.ndarray, offsets: np.ndarray) -> tuple[
         if choice >> state & 1:
             node, state = (node, state - 1) if state else (source, STATES - 1)
         t -= 1
-    return nodes, states
