@@ -11,13 +11,13 @@ _HEADERS = (r"sentence[ _]?ids?", r"ids?", r"video[ _]?ids?")
 
 def read_exclusions(path: Path) -> set[str]:
     """The ids in a list: one per line, or in a table's id column, or else in its first."""
-    ids, column = set(), 0
+    ids, header, column = set(), None, 0
     for row in read_rows(path):
-        if row[0].startswith("#"):
+        if row[0].startswith("#") or row == header:
             continue
-        named = [n for header in _HEADERS for n, cell in enumerate(row) if re.fullmatch(header, cell, re.I)]
-        if named:
-            column = named[0]
+        named = [n for name in _HEADERS for n, cell in enumerate(row) if re.fullmatch(name, cell, re.I)]
+        if named and not header:
+            header, column = row, named[0]
         elif column < len(row):
             ids.update(unguarded(row[column]).split()[:1])
     return ids

@@ -10,6 +10,7 @@ from how2.dataset.exclusions import read_exclusions
         "knots_1;noisy\n'-eggs;music\n",
         "Note,ID\nnoisy,knots_1\nno id,\nmusic,'-eggs\n",
         "video_id\tSentence ID\nknots\tknots_1\n-eggs\t-eggs\n",
+        "note,id\nid,knots_1\nnote,id\nmusic,-eggs\n",
     ],
 )
 def test_a_list_or_a_table_gives_the_same_ids(tmp_path, text):
