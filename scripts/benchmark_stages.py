@@ -7,6 +7,7 @@ The videos are repeated up to `--minutes`, and up to `--long-minutes` for the st
 
 import math
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from media_benchmarks import argument_parser, how2, megabytes, timed
@@ -55,21 +56,28 @@ def costs(workdir: Workdir, hours: float, stages: dict[str, tuple[list[str], str
     return rows
 
 
-def gain(workdir: Workdir, name: str, command: list[str]) -> str:
-    one, two = (timed([how2(workdir, *command, "--force", "-j", jobs)]).wall for jobs in "12")
-    return f"{name}: {one:.1f} s with one job and {two:.1f} s with two, {one / two:.2f} times as fast"
+def gain(workdir: Workdir, name: str, command: list[str], rounds: int) -> str:
+    """One job and two take turns, since a shared machine's speed drifts."""
+    walls = [
+        [timed([how2(workdir, *command, "--force", "-j", jobs)]).wall for jobs in "12"] for _ in range(rounds)
+    ]
+    one, two = map(median, zip(*walls, strict=True))
+    gains = sorted(alone / shared for alone, shared in walls)
+    return (
+        f"{name}: {one:.1f} s with one job and {two:.1f} s with two; {median(gains):.2f} times as fast "
+        f"(the median of {rounds} rounds, from {gains[0]:.2f} to {gains[-1]:.2f})"
+    )
 
 
 def main() -> None:
     parser = argument_parser(__doc__, minutes=15)
-    parser.add_argument("--long-minutes", type=float, default=600)
+    parser.add_argument("--long-minutes", type=float, default=300)
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         workdir, hours = repeated(arguments.videos, arguments.long_minutes, Path(folder) / "long")
         rows = costs(workdir, hours, QUICK)
-        print(
-            gain(workdir, "align", ["align"]), gain(workdir, "speech features", SPEECH), sep="\n", flush=True
-        )
+        print(gain(workdir, "speech features", SPEECH, rounds=9), flush=True)
+        print(gain(workdir, "align", ["align"], rounds=3), flush=True)
         workdir, hours = repeated(arguments.videos, arguments.minutes, Path(folder) / "short")
         timed(how2(workdir, stage) for stage in ("segment", "align"))
         rows += costs(workdir, hours, SLOW)
