@@ -13,6 +13,8 @@ from how2.engine.stage import Stage
 # Fewer folders than this are listed sooner than a process starts.
 _FOLDERS_PER_PROCESS = 4_000
 _FOLDERS_PER_CALL = 1_000
+# While one waits for the disk, the other has the core.
+_PROCESSES_PER_JOB = 2
 
 _Listings = list[tuple[str, str]]
 
@@ -34,8 +36,8 @@ class Inventory:
             return
         root = stage.workdir.address(stage.files)
         names = _in_disk_order(root)
-        workers = min(self._jobs, len(names) // _FOLDERS_PER_PROCESS)
-        if workers > 1:
+        workers = min(_PROCESSES_PER_JOB * self._jobs, len(names) // _FOLDERS_PER_PROCESS)
+        if self._jobs > 1 and workers > 1:
             self._pool = self._pool or LocalPool(workers, 1)
             self._begun[stage.name] = [
                 self._pool.call(_listings, root, names[first : first + _FOLDERS_PER_CALL])
