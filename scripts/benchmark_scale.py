@@ -135,9 +135,7 @@ def record_stage(stage: Any, rows_of: Callable[[str], Iterable[Any]]) -> None:
         rows = encode(rows_of(video))
         has_files = stage.files and stage.name != "fetch"
         seal = Seal(listing(str(stage.folder(video))), "") if has_files else None
-        ledger.record(
-            video, Entry(made_from, plan.verdict, rows_digest(rows), seal, None), rows, durable=False
-        )
+        ledger.record(video, Entry(made_from, plan.verdict, rows_digest(rows), seal, None), rows)
     ledger.commit(plan.fingerprints)
 
 
@@ -147,7 +145,7 @@ def halfway_through_align(workdir: Workdir) -> Iterator[None]:
     ledger = Ledger(workdir, "align", workdir.alignments)
     try:
         for video, entry in list(ledger.entries.items())[::2]:
-            ledger.record(video, entry, ledger.rows(video), durable=False)
+            ledger.record(video, entry, ledger.rows(video))
         yield
     finally:
         (workdir.state / "align.journal").unlink()

@@ -5,6 +5,7 @@ and removes it last, so after a kill at any moment the same commit can simply be
 """
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,9 @@ from how2.files import write_bytes
 from how2.manifest import Manifest, digest
 from how2.records import Failure
 from how2.workdir import Workdir
+
+# A record outlives any kill once it is written. Syncing is for power cuts, and slow with many short videos.
+_SECONDS_BETWEEN_SYNCS = 1
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -45,6 +49,7 @@ class Ledger:
         # Where the journal holds a video's rows: offset and size.
         self._journalled: dict[str, tuple[int, int]] = {}
         self._journal_end = 0
+        self._next_sync = 0.0
         # A lost ledger costs time, never correctness: its videos are done again.
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.entries = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Entry])
@@ -80,15 +85,16 @@ class Ledger:
         """Mark the stage as unfinished until the next commit."""
         self._journal.touch()
 
-    def record(self, video_id: str, entry: Entry, rows: bytes, durable: bool = True) -> None:
+    def record(self, video_id: str, entry: Entry, rows: bytes) -> None:
         header = msgspec.json.encode(_Header(video_id, entry, len(rows))) + b"\n"
         with self._journal.open("ab") as file:
             # A kill may have left half a record.
             file.truncate(self._journal_end)
             file.write(header + rows)
             file.flush()
-            if durable:
+            if time.monotonic() >= self._next_sync:
                 os.fsync(file.fileno())
+                self._next_sync = time.monotonic() + _SECONDS_BETWEEN_SYNCS
         self._accept(video_id, entry, len(header), len(rows))
 
     def commit(self, video_ids: Iterable[str]) -> None:

@@ -100,7 +100,7 @@ class Runner:
 
     def _judge(self, video_id: str) -> None:
         rows, problem = self._stage.judge((self._stage.manifest.decode(self._ledger.rows(video_id)), None))
-        self._record(video_id, encode(rows), problem, self._ledger.entries[video_id].seal, durable=False)
+        self._record(video_id, encode(rows), problem, self._ledger.entries[video_id].seal)
         self._tally.judged += 1
 
     def _work(self, video_ids: list[str], executors: Executors) -> None:
@@ -142,9 +142,7 @@ class Runner:
         self._tally.tried += 1
         self._tally.failed += bool(result.problem and not result.rows)
 
-    def _record(
-        self, video_id: str, rows: bytes, problem: Unusable | None, seal: Seal | None, durable: bool = True
-    ) -> None:
+    def _record(self, video_id: str, rows: bytes, problem: Unusable | None, seal: Seal | None) -> None:
         failure = None
         if problem:
             failure = Failure(
@@ -157,7 +155,7 @@ class Runner:
                 set_aside=not isinstance(problem, Flag),
             )
         entry = Entry(self._plan.fingerprints[video_id], self._plan.verdict, rows_digest(rows), seal, failure)
-        self._ledger.record(video_id, entry, rows, durable)
+        self._ledger.record(video_id, entry, rows)
 
     def _commit(self, videos: list[str]) -> None:
         if self._stage.files:

@@ -11,7 +11,7 @@ from how2.workdir import Workdir
 
 def record(ledger, video):
     rows = encode(Sentence(id=f"{video}_{n}", video_id=video, text="Line\nand\u2028line.") for n in range(2))
-    ledger.record(video, Entry("made from", "judged by", rows_digest(rows), None, None), rows, durable=False)
+    ledger.record(video, Entry("made from", "judged by", rows_digest(rows), None, None), rows)
 
 
 @given(st.floats(0, 1))
