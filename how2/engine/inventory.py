@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from how2.engine.digests import listing
@@ -68,9 +69,16 @@ def _in_disk_order(root: str) -> list[str]:
 
 
 def _listings(root: str, names: list[str]) -> _Listings:
+    _give_way()
     found = []
     for name in names:
         # It may be no video's folder, as lost+found. If it is one, `damaged` meets the error again.
         with suppress(OSError):
             found.append((name, listing(f"{root}/{name}")))
     return found
+
+
+@cache
+def _give_way() -> None:
+    """With only its share of a core, the driver would finish last and alone."""
+    os.nice(10)
