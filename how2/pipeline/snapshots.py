@@ -16,13 +16,9 @@ from how2.stages import assemble
 Count = TypeVar("Count")
 
 
-def snapshot(
-    context: Context, name: str, books: Iterable[Path], kind: type[Count], count: Callable[[], Count]
-) -> Count:
-    """`count` may read the settings, the `books`, and any other file through `context.files`."""
+def snapshot(context: Context, name: str, basis: str, kind: type[Count], count: Callable[[], Count]) -> Count:
+    """`count` may read what the `basis` covers, and any other file through `context.files`."""
     path, files = context.workdir.state / "cache" / f"{name}.snapshot", context.files
-    # Taken first, so that what changes meanwhile makes the snapshot out of date.
-    basis = _basis(context, books)
     with suppress(OSError, msgspec.DecodeError):
         key, inputs, kept = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, list[str], msgspec.Raw])
         if key == fingerprint(basis, list(map(files.stamp, inputs))):
@@ -36,7 +32,8 @@ def snapshot(
     return counted
 
 
-def _basis(context: Context, books: Iterable[Path]) -> str:
+def basis_of(context: Context, books: Iterable[Path]) -> str:
+    """A digest of the settings, and of when these files last changed."""
     config = context.config
     # A file that is added to a model's folder changes the folder's time.
     models = [model for model in (config.align.model, config.visual.model) if Path(model).is_absolute()]

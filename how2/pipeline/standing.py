@@ -12,7 +12,7 @@ from how2.dataset.stamp import read_stamp
 from how2.engine.ledger import Ledger
 from how2.engine.plan import make_plan
 from how2.engine.stage import Context, Stage
-from how2.pipeline.snapshots import snapshot
+from how2.pipeline.snapshots import basis_of, snapshot
 from how2.pipeline.steps import STAGES
 from how2.sources.register import read_register, register_path
 from how2.stages.assemble import is_assembled
@@ -57,15 +57,17 @@ def survey(context: Context) -> list[Standing]:
 
 def count(context: Context) -> list[_Count]:
     """A run calls it as it goes, so that `status` finds all but the running stage's count ready."""
-    workdir, counts = context.workdir, []
+    workdir, plans = context.workdir, []
     # A stage reads no later stage's manifest.
     manifests = [workdir.failures.path]
     for stage in (kind(context) for kind in STAGES):
         manifests.append(stage.manifest.path)
         books = [*manifests, *workdir.state.glob(f"{stage.name}.*"), register_path(workdir)]
-        counts.append(snapshot(context, stage.name, books, _Count, partial(_of_stage, stage)))
+        plans.append((stage.name, basis_of(context, books), partial(_of_stage, stage)))
     books = [*manifests, *_assembly_books(workdir)]
-    return [*counts, snapshot(context, "assemble", books, _Count, partial(_of_assemble, context))]
+    plans.append(("assemble", basis_of(context, books), partial(_of_assemble, context)))
+    # Every basis is taken before anything is read, so that a change meanwhile outdates the snapshots.
+    return [snapshot(context, name, basis, _Count, work_out) for name, basis, work_out in plans]
 
 
 def next_command(standings: list[Standing]) -> str | None:
