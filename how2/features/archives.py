@@ -23,11 +23,12 @@ _VARIANCE_FLOOR = 1e-20
 
 def write_matrices(path: Path, items: Iterable[tuple[str, Matrix]], compress: bool = False) -> dict[str, int]:
     """Returns each key's byte offset, as an .scp file gives it. Uncompressed float64 stays float64."""
-    offsets = {}
+    items, offsets = list(items), {}
+    for key, _ in items:
+        if key.split() != [key]:
+            raise ValueError(f"A Kaldi key is one word, unlike {key!r}.")
     with path.open("wb") as file:
         for key, matrix in items:
-            if key.split() != [key]:
-                raise ValueError(f"A Kaldi key is one word, unlike {key!r}.")
             file.write(f"{key} ".encode())
             offsets[key] = file.tell()
             file.write(_BINARY_MARK)

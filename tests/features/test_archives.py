@@ -115,6 +115,7 @@ def test_a_wrong_location_is_named(location, message):
 def test_a_key_with_a_space_is_refused(tmp_path, features):
     with pytest.raises(ValueError, match="one word"):
         write_matrices(tmp_path / "feats.ark", [("two words", features["speech"])])
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(not shutil.which("apply-cmvn"), reason="needs Kaldi's programs on PATH")
