@@ -33,12 +33,13 @@ class Inventory:
 
     def begin(self, stage: Stage[Any]) -> None:
         """Start on a stage's folders in the background, if they are many."""
-        if not stage.files or stage.name in self._begun:
+        if self._jobs == 1 or not stage.files or stage.name in self._begun:
             return
         root = stage.workdir.address(stage.files)
         names = _in_disk_order(root)
         workers = min(_PROCESSES_PER_JOB * self._jobs, len(names) // _FOLDERS_PER_PROCESS)
-        if self._jobs > 1 and workers > 1:
+        self._begun[stage.name] = []
+        if workers > 1:
             self._pool = self._pool or LocalPool(workers, 1)
             self._begun[stage.name] = [
                 self._pool.call(_listings, root, names[first : first + _FOLDERS_PER_CALL])

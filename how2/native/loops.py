@@ -7,7 +7,7 @@ import ctypes
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 import xxhash
 
 from how2.files import cache_folder, write_bytes
+from how2.manifest import digest
 from how2.native import machine
 
 _DIGEST_BYTES = 8
@@ -36,14 +37,14 @@ class Loops:
     def _call(self, name: str, *arguments: Any) -> None:
         key = name, _kind(arguments)
         if key not in self._entries:
-            symbol = f"{name}_{xxhash.xxh3_64_hexdigest(repr((self._module, key)).encode())}"
+            symbol = f"{name}_{digest(repr((self._module, key)).encode())}"
             self._entries[key] = _Entry(self._address(name, arguments, symbol))
         outcome = ctypes.c_void_p()
         if self._entries[key](ctypes.byref(outcome), ctypes.byref(outcome), _packed(arguments)) > 0:
             raise RuntimeError(f"{self._module}.{name} raised an exception.")
 
     def _address(self, name: str, arguments: tuple[Any, ...], symbol: str) -> int:
-        path = cache_folder() / "native" / self._fingerprint / symbol
+        path = cache_folder() / "native" / _fingerprint(self._module.split(".")[1]) / symbol
         if code := _read(path):
             return machine.load(code, symbol)
         from how2.native.compiling import compile_for
@@ -56,13 +57,13 @@ class Loops:
             write_bytes(path, xxhash.xxh3_64_digest(code) + code)
         return machine.load(code, symbol)
 
-    @cached_property
-    def _fingerprint(self) -> str:
-        """Of the processor, this package and the module's, since loops have its constants compiled in."""
-        here = Path(__file__).parent
-        paths = [*here.glob("*.py"), *(here.parent / self._module.split(".")[1]).rglob("*.py")]
-        sources = b"".join(path.read_bytes() for path in sorted(paths))
-        return xxhash.xxh3_64_hexdigest(sources + machine.description().encode())
+
+@cache
+def _fingerprint(package: str) -> str:
+    """Of the processor, this package and the loops' own, whose constants they have compiled in."""
+    here = Path(__file__).parent
+    paths = [*here.glob("*.py"), *(here.parent / package).rglob("*.py")]
+    return digest(b"".join(path.read_bytes() for path in sorted(paths)) + machine.description().encode())
 
 
 def _kind(value: Any) -> Any:
@@ -94,5 +95,5 @@ def _read(path: Path) -> bytes | None:
         content = path.read_bytes()
     except OSError:
         return None
-    digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-    return code if digest == xxhash.xxh3_64_digest(code) else None
+    check, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return code if check == xxhash.xxh3_64_digest(code) else None
