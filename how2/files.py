@@ -3,24 +3,25 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from how2.errors import How2Error
 
-# Left to choose among all code pages, the detector reads short Windows-1252 text as Central European.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Among all code pages, a short text is too easily taken for another.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def decode_text(data: bytes, name: str) -> str:
     """Text saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None:
-        raise How2Error(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(match).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    encoding = detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    if encoding is not None:
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    raise How2Error(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
 
 
 def read_text(path: Path) -> str:
