@@ -134,7 +134,9 @@ class Config(Section, frozen=True):
 
 def remembered(workdir: Workdir) -> Settings:
     """The settings that were ever given for this work folder."""
-    return read_settings(workdir.settings) if workdir.settings.exists() else {}
+    path = workdir.settings
+    # We wrote it in UTF-8. Detecting that would cost every command 0.1 s.
+    return _valid(_parse_yaml(path.read_bytes(), path), path) if path.exists() else {}
 
 
 def load(workdir: Workdir) -> Config:
@@ -158,16 +160,10 @@ def merge(base: Settings, update: Settings) -> Settings:
     return merged
 
 
-def read_settings(path: Path) -> Settings:
-    settings = checked(read_yaml(path), Config, str(path))
-    convert(settings, Config, str(path))
-    return settings
-
-
 def read_config(name: str) -> Settings:
     """A user's config file, or a bundled one by its name, with its paths made absolute."""
     path = find_config(name)
-    return _anchor(read_settings(path), inspect.type_info(Config), path.resolve().parent)
+    return _anchor(_valid(read_yaml(path), path), inspect.type_info(Config), path.resolve().parent)
 
 
 def find_config(name: str, folder: str = "") -> Path:
@@ -180,13 +176,23 @@ def find_config(name: str, folder: str = "") -> Path:
 
 
 def read_yaml(path: Path) -> Settings:
+    return _parse_yaml(read_text(path), path)
+
+
+def _parse_yaml(text: str | bytes, path: Path) -> Settings:
     try:
-        content = yaml.safe_load(read_text(path))
+        content = yaml.safe_load(text)
     except yaml.YAMLError as error:
         raise How2Error(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict | None):
         raise How2Error(f"{path} should hold `key: value` settings.")
     return content or {}
+
+
+def _valid(given: Settings, path: Path) -> Settings:
+    settings = checked(given, Config, str(path))
+    convert(settings, Config, str(path))
+    return settings
 
 
 def convert(settings: Settings, kind: type[Typed], source: str) -> Typed:
