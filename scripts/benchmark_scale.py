@@ -3,18 +3,16 @@
     python scripts/benchmark_scale.py [VIDEOS]...
 
 Every manifest, ledger and output file is there as after a real run, but the media files are empty.
+80,000 videos take 3.7 million inodes, which `df -i` shows.
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,8 +30,6 @@ from how2.stages.features import join_features
 from how2.workdir import Workdir
 
 SENTENCES, WORDS, WORD_SECONDS = 14, 20, 0.29
-# ext4 allows 65,000 links to a file.
-LINKS_PER_FILE = 60_000
 
 
 class Generator:
@@ -45,22 +41,11 @@ class Generator:
         self._words = [
             "".join(self._random.choices("etaoinshrdlucmfwyp", k=2 + n % 7)) for n in range(30_000)
         ]
-        self._links: dict[str, Iterator[int]] = defaultdict(count)
 
     def file(self, path: str) -> str:
-        """A hard link to an empty file, since millions of files would use up the inodes."""
-        # A new link changes a file's time stamp, so sources and outputs share none.
-        kind = path.partition("/")[0]
-        number = next(self._links[kind])
-        original = self._workdir.root / f".{kind}{number // LINKS_PER_FILE}"
-        if number % LINKS_PER_FILE == 0:
-            original.touch()
-        target = self._workdir.address(path)
-        try:
-            os.link(original, target)
-        except FileNotFoundError:
-            Path(target).parent.mkdir(parents=True)
-            os.link(original, target)
+        target = self._workdir.resolve(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch()
         return path
 
     def fetch(self, video: str) -> Iterable[Any]:
