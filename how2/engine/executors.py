@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from multiprocessing import get_context
+from multiprocessing import active_children
+from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, Protocol, TypeVar
+from weakref import WeakSet
 
 from how2.engine import worker
 from how2.engine.stage import Context, cores
@@ -31,6 +33,23 @@ class Executor(Protocol):
         """Stop at once, abandoning what is in flight."""
 
 
+class _Spawner(SpawnContext):
+    """Knows the processes that it made."""
+
+    def __init__(self) -> None:
+        self._made: WeakSet[SpawnProcess] = WeakSet()
+
+    def Process(self, **arguments: Any) -> SpawnProcess:  # type: ignore[override]
+        process = SpawnProcess(**arguments)
+        self._made.add(process)
+        return process
+
+    def terminate_all(self) -> None:
+        for process in active_children():
+            if process in self._made:
+                process.terminate()
+
+
 class LocalPool:
     """Worker processes that are replaced when they crash or overrun, so that it costs one video alone."""
 
@@ -40,7 +59,8 @@ class LocalPool:
         self._workers = workers
         self._threads = threads
         # A forked worker would share the folder's lock, and cannot start CUDA.
-        self._pool = ProcessPool(workers, 0, worker.start, [threads], get_context("spawn"))
+        self._spawner = _Spawner()
+        self._pool = ProcessPool(workers, 0, worker.start, [threads], self._spawner)
 
     def capacity(self) -> int:
         # One spare, so that a worker never waits for the driver's disk.
@@ -66,6 +86,8 @@ class LocalPool:
 
     def close(self) -> None:
         self._pool.stop()
+        # Pebble removes its locks first, and a worker that is still starting would print a traceback.
+        self._spawner.terminate_all()
         self._pool.join()
 
 
