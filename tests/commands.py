@@ -54,12 +54,12 @@ def start(*arguments, env=None):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def wait_until(condition, process):
+def wait_until(condition, process=None, seconds=600):
     """False if the process ended first."""
-    deadline = time.monotonic() + 600
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
-        if process.poll() is not None:
+        if process and process.poll() is not None:
             return False
         time.sleep(0.005)
     return True

@@ -2,6 +2,7 @@ import time
 from contextlib import closing
 
 from how2.engine.executors import LocalPool
+from tests.commands import wait_until
 
 # Holds each worker at its start until the first is told to stop, and makes that one slow to go.
 SLOW_START = """
@@ -19,12 +20,9 @@ if "--multiprocessing-fork" in sys.argv:
 def test_workers_that_are_still_starting_stop_quietly(tmp_path, monkeypatch, capfd):
     (tmp_path / "sitecustomize.py").write_text(SLOW_START)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    deadline = time.monotonic() + 60
     with closing(LocalPool(2, 1)) as pool:
         pool.call(int)
-        while len(list(tmp_path.glob("*.starting"))) < 2:
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(lambda: len(list(tmp_path.glob("*.starting"))) >= 2, seconds=60)
     assert "Traceback" not in capfd.readouterr().err
 
 
