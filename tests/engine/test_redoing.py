@@ -131,9 +131,10 @@ def test_status_notices_each_change_since_it_last_looked(finished):
 
 
 def test_the_longest_video_is_done_first(finished):
-    how2("extract-features", "--only", "text", "--force", "-j", 1, "-w", finished)
+    # Cutting is slow enough that no two videos' files share a clock tick.
+    how2("cut", "--force", "-j", 1, "-w", finished)
     durations = {video["id"]: video["duration"] for video in rows(finished, "videos")}
-    written = sorted(durations, key=lambda name: (finished / f"features/text/{name}").stat().st_ctime_ns)
+    written = sorted(durations, key=lambda name: max(write_times(finished / "clips" / name).values()))
     assert list(map(durations.get, written)) == sorted(durations.values(), reverse=True)
 
 
