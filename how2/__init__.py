@@ -7,22 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from how2.alignment.arrays import align
-    from how2.corpus import Corpus, Example, Split
-    from how2.errors import How2Error
-    from how2.features.speech import fbank_pitch
+    from how2.api import Corpus, Example, Split
+    from how2.common.errors import How2Error
+    from how2.processing.alignment.arrays import align
+    from how2.processing.features.speech import fbank_pitch
     from how2.records import Word
 
 __all__ = ["Corpus", "Example", "How2Error", "Split", "Word", "align", "fbank_pitch"]
 
 _HOMES = {
-    "Corpus": "corpus",
-    "Example": "corpus",
-    "Split": "corpus",
-    "How2Error": "errors",
+    "Corpus": "api",
+    "Example": "api",
+    "Split": "api",
+    "How2Error": "common.errors",
     "Word": "records",
-    "align": "alignment.arrays",
-    "fbank_pitch": "features.speech",
+    "align": "processing.alignment.arrays",
+    "fbank_pitch": "processing.features.speech",
 }
 
 

@@ -10,9 +10,9 @@ import msgspec
 import yaml
 from msgspec import Meta, field, inspect
 
-from how2.errors import How2Error
-from how2.files import bundled, read_text, write_bytes
-from how2.workdir import Workdir
+from how2.common.errors import How2Error
+from how2.common.files import bundled, read_text, write_bytes
+from how2.workdir.folder import Workdir
 
 Positive = Annotated[float, Meta(gt=0)]
 NotNegative = Annotated[float, Meta(ge=0)]

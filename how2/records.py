@@ -10,6 +10,18 @@ SPLITS = ("train", "val", "test", "held")
 # The official release calls its test split dev5.
 OFFICIAL_SPLITS = ("train", "val", "dev5")
 
+SAMPLE_RATE = 16_000
+
+
+def to_samples(seconds: float) -> int:
+    """Return the number of the 16 kHz sample that is nearest to a time."""
+    return round(seconds * SAMPLE_RATE)
+
+
+def to_seconds(samples: int) -> float:
+    """Return the length in seconds of a number of 16 kHz samples."""
+    return samples / SAMPLE_RATE
+
 
 class Video(Struct, kw_only=True):
     id: str

@@ -5,10 +5,10 @@ import runpy
 
 import numpy as np
 
-from how2.alignment.result import Hint
-from how2.media.audio import stream_audio
-from how2.text.sentences import split_sentences
-from how2.text.subtitles import read_subtitles
+from how2.processing.media.audio import stream_audio
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import read_subtitles
+from how2.records import Sentence
 
 CONDITIONS = ["clean", "shifted", "noisy", "loose", "mismatch"]
 
@@ -20,7 +20,7 @@ def subtitles_of(media):
 def read_talk(media, rough=False):
     sentences = split_sentences(read_subtitles(subtitles_of(media)).cues, None, None)
     return np.concatenate(list(stream_audio(media, rough))), [
-        Hint(each.text, each.start, each.end) for each in sentences
+        Sentence(id="", video_id="", text=each.text, start=each.start, end=each.end) for each in sentences
     ]
 
 

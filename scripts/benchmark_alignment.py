@@ -29,9 +29,9 @@ import pysubs2
 from alignment_talks import CONDITIONS, print_accuracy, read_talk, read_truth, subtitles_of
 from pocketsphinx import Decoder
 
-from how2.clock import to_seconds
-from how2.media.audio import read_audio
-from how2.media.wav import wav_writer
+from how2.processing.media.audio import read_audio
+from how2.processing.media.wav import wav_writer
+from how2.records import to_seconds
 
 VIDEOS = ["easy-checks.mp4", "keyboard.mp4", "caption-demo.webm", "manifesto.mp4"]
 SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}

@@ -20,12 +20,11 @@ from media_benchmarks import (
     timed,
 )
 
-from how2.clock import SAMPLE_RATE
+from how2.common.files import write_lines
 from how2.config import CutConfig
-from how2.files import write_lines
-from how2.media.mp4 import AAC_OPTIONS, AUDIO_BIT_RATE, X264_PARAMETERS
-from how2.records import Clip
-from how2.workdir import Workdir
+from how2.processing.media.mp4 import AAC_OPTIONS, AUDIO_BIT_RATE, X264_PARAMETERS
+from how2.records import SAMPLE_RATE, Clip
+from how2.workdir.folder import Workdir
 
 SETTINGS = CutConfig()
 READING = ["-nostdin", "-y", "-v", "error", "-filter_threads", "1", "-threads", "1"]

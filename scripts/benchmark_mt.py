@@ -9,16 +9,16 @@ import argparse
 from collections import defaultdict
 from pathlib import Path
 
-from how2.baselines.examples import select
-from how2.baselines.experiments import Options, decode_run, train_run
-from how2.baselines.runs import Run
-from how2.baselines.tasks import TASKS
-from how2.files import read_text
-from how2.manifest import encode
+from how2.common.files import read_text
+from how2.processing.text.normalise import normalise
 from how2.records import Member, Sentence, Video
-from how2.scoring.scores import Score, score_texts
-from how2.text.normalise import normalise
-from how2.workdir import Workdir
+from how2.tools.baselines.examples import select
+from how2.tools.baselines.experiments import Options, decode_run, train_run
+from how2.tools.baselines.runs import Run
+from how2.tools.baselines.tasks import TASKS
+from how2.tools.scoring.scores import Score, score_texts
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 
 VIDEO_ID_LENGTH = 11
 # Marks the videos of a work folder that this script made, and so may overwrite.

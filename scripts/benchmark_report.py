@@ -20,7 +20,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from how2.topics.lda import PAPER_TOPICS
+from how2.tools.topics.lda import PAPER_TOPICS
 from tests.corpora import Line, Talk, build_corpus
 
 SENTENCES_PER_VIDEO = 14

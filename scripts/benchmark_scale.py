@@ -18,16 +18,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from how2 import config, records
-from how2.console import progress, table
-from how2.engine.digests import Seal, listing
-from how2.engine.ledger import Entry, Ledger, rows_digest
-from how2.engine.plan import make_plan
-from how2.engine.stage import Context, Options
-from how2.manifest import encode
+from how2.common.console import progress, table
 from how2.pipeline.failures import publish_failures
 from how2.pipeline.steps import STAGES
+from how2.runner.digests import Seal, listing
+from how2.runner.ledger import Entry, Ledger, rows_digest
+from how2.runner.plan import make_plan
+from how2.runner.stage import Context, Options
 from how2.stages.features import join_features
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 
 SENTENCES, WORDS, WORD_SECONDS = 14, 20, 0.29
 

@@ -13,10 +13,10 @@ import kaldiio
 import numpy as np
 from media_benchmarks import argument_parser, clip_seconds, cut_corpus, how2, megabytes, require, timed
 
-from how2.features.archives import read_matrix
-from how2.features.fbank import BANDS
-from how2.files import write_lines
-from how2.workdir import Workdir
+from how2.common.files import write_lines
+from how2.processing.features.archives import read_matrix
+from how2.processing.features.fbank import BANDS
+from how2.workdir.folder import Workdir
 
 KALDI_COMMANDS = [
     "compute-fbank-feats --num-mel-bins=40 --dither=0 scp:wav.scp ark:fbank.ark",

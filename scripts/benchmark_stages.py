@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from media_benchmarks import argument_parser, how2, megabytes, timed
 
-from how2.console import table
-from how2.workdir import Workdir
+from how2.common.console import table
+from how2.workdir.folder import Workdir
 
 SPEECH = ["extract-features", "--only", "speech"]
 # Each stage's command, and what it writes.

@@ -19,14 +19,13 @@ import torch
 from msgspec.structs import replace
 from transformers import AutoModel
 
-from how2.config import RESNEXT, VisualConfig
-from how2.console import table
-from how2.features.frame_windows import WINDOW_FRAMES, Pixels, split_windows
-from how2.features.resnext import MEAN, load_resnext
-from how2.features.visual import load_extractor
-from how2.files import bundled
-from how2.media.frames import stream_frames
-from how2.neural import has_fast_bfloat16, load_model
+from how2.common.console import table
+from how2.common.files import bundled
+from how2.common.neural import has_fast_bfloat16, load_model
+from how2.processing.features.frame_windows import WINDOW_FRAMES, Pixels, split_windows
+from how2.processing.features.resnext import MEAN, load_resnext
+from how2.processing.features.visual import RESNEXT, VisualOptions, load_extractor
+from how2.processing.media.frames import stream_frames
 from tests.features.checkpoints import made_up_weights, save_as_the_authors_did
 
 WINDOWS_PER_HOUR = 3600 * 30 / WINDOW_FRAMES
@@ -35,7 +34,7 @@ PLAIN = "plain fp32"
 Encode = Callable[[Pixels], np.ndarray]
 
 
-def plain_model(config: VisualConfig, encoder) -> Encode:
+def plain_model(config: VisualOptions, encoder) -> Encode:
     """The unchanged module, called as its documentation shows."""
     model = load_resnext(Path(config.weights)) if config.weights else load_model(AutoModel, config.model)
 
@@ -59,7 +58,7 @@ def timed(function, *arguments):
     return result, time.perf_counter() - started
 
 
-def compare(config: VisualConfig, video: Path, threads: int, count: int, rounds: int) -> list[list[str]]:
+def compare(config: VisualOptions, video: Path, threads: int, count: int, rounds: int) -> list[list[str]]:
     """A row for the plain model and for each of how2's precisions."""
     extractors = {each: load_extractor(replace(config, precision=each), threads) for each in ("fp32", "auto")}
     encoder = extractors["fp32"].encoder
@@ -112,8 +111,8 @@ def main() -> None:
         weights = arguments.weights or save_as_the_authors_did(
             made_up_weights(), Path(folder) / "made-up.pth"
         )
-        resnext = VisualConfig(model=RESNEXT, weights=str(weights), device="cpu")
-        for config, count in ((resnext, 12), (VisualConfig(device="cpu"), 64)):
+        resnext = VisualOptions(model=RESNEXT, weights=str(weights), device="cpu")
+        for config, count in ((resnext, 12), (VisualOptions(device="cpu"), 64)):
             size = (2, 1) if arguments.quick else (count, 5)
             rows += compare(config, arguments.video, arguments.threads, *size)
     bfloat16 = "has" if has_fast_bfloat16(torch.device("cpu")) else "lacks"

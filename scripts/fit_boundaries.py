@@ -18,18 +18,17 @@ import torch
 from alignment_talks import CONDITIONS, print_accuracy, read_talk
 from scipy.signal import fftconvolve, lfilter
 
-from how2.alignment.english.lexicon import PHONES
-from how2.alignment.gmm import boundaries
-from how2.alignment.gmm.aligner import GmmAligner
-from how2.alignment.gmm.boundaries import KINDS, SHIFTS, describe, word_frames
-from how2.alignment.gmm.cepstra import FRAME_RATE, HOP
-from how2.alignment.gmm.decoder import Decoder
-from how2.alignment.gmm.model import STATES
-from how2.alignment.result import Hint
-from how2.alignment.unpadded import Unpadded
-from how2.clock import SAMPLE_RATE
-from how2.config import AlignConfig
-from how2.media.wav import read_wav
+from how2.processing.alignment.english.lexicon import PHONES
+from how2.processing.alignment.gmm import boundaries
+from how2.processing.alignment.gmm.aligner import GmmAligner
+from how2.processing.alignment.gmm.boundaries import KINDS, SHIFTS, describe, word_frames
+from how2.processing.alignment.gmm.cepstra import FRAME_RATE, HOP
+from how2.processing.alignment.gmm.decoder import Decoder
+from how2.processing.alignment.gmm.model import STATES
+from how2.processing.alignment.result import AlignerOptions
+from how2.processing.alignment.unpadded import Unpadded
+from how2.processing.media.wav import read_wav
+from how2.records import SAMPLE_RATE, Sentence
 
 HIDDEN = 32
 EPOCHS = 8
@@ -67,7 +66,7 @@ def join(speaker, random):
         samples = read_wav(path)
         offset = sum(map(len, pieces))
         own = read_spans(path.with_suffix(".wrd"), offset)
-        sentences.append(Hint(" ".join(word for *_, word in own)))
+        sentences.append(Sentence(id="", video_id="", text=" ".join(word for *_, word in own)))
         words += own
         phones += fold(read_spans(path.with_suffix(".phn"), offset))
         pieces += [samples, np.resize(samples[:1000], random.integers(SAMPLE_RATE))]
@@ -178,7 +177,7 @@ def fit(batches):
 
 
 def cross_validate(data, by_speaker):
-    config, found = AlignConfig(), {condition: {} for condition in CONDITIONS}
+    config, found = AlignerOptions(), {condition: {} for condition in CONDITIONS}
     for speaker in by_speaker:
         network = fit([batch for other, own in by_speaker.items() if other != speaker for batch in own])
         aligner = GmmAligner(config, network)

@@ -12,8 +12,8 @@ import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from how2.files import write_lines
-from how2.workdir import FORMAT
+from how2.common.files import write_lines
+from how2.workdir.folder import FORMAT
 from tests.commands import how2, rows
 from tests.videos import copy_sample, vtt
 

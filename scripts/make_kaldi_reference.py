@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from how2.clock import to_samples
-from how2.files import atomic_folder, write_lines
-from how2.media.audio import read_audio
-from how2.media.wav import Samples, write_wav
+from how2.common.files import atomic_folder, write_lines
+from how2.processing.media.audio import read_audio
+from how2.processing.media.wav import Samples, write_wav
+from how2.records import to_samples
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "how2/sample/grow-tomatoes.mp4"

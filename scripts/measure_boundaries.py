@@ -17,10 +17,10 @@ from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
 
-from how2.console import table
-from how2.files import read_text
-from how2.text.sentences import split_sentences
-from how2.text.subtitles import parse_subtitles
+from how2.common.console import table
+from how2.common.files import read_text
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import parse_subtitles
 
 CUE_WIDTH = 70
 CUE_SECONDS = 4

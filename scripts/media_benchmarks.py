@@ -12,8 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from how2.files import bundled
-from how2.workdir import Workdir
+from how2.common.files import bundled
+from how2.workdir.folder import Workdir
 
 Command = Sequence[str | Path]
 

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
 
-from how2.alignment.english import g2p
-from how2.alignment.english.lexicon import PHONES, Dictionary
+from how2.processing.alignment.english import g2p
+from how2.processing.alignment.english.lexicon import PHONES, Dictionary
 
 HIDDEN = 192
 EPOCHS = 6

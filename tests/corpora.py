@@ -16,9 +16,9 @@ from zlib import crc32
 import numpy as np
 
 from how2 import records
-from how2.clock import SAMPLE_RATE, to_samples
-from how2.manifest import digest, encode
-from how2.workdir import Workdir
+from how2.records import SAMPLE_RATE, to_samples
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import digest, encode
 
 WORD_SECONDS = 0.3
 MIN_SCORE = 0.5

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import How2Error
-from how2.files import decode_text
+from how2.common.errors import How2Error
+from how2.common.files import decode_text
 
 WORDS = ["a_1", "-_x", "id", "café", "não", "naïve", "it’s", "€5", "über", "É"]
 

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import torch
 
-from how2.errors import How2Error
-from how2.neural import choose_device, loading
+from how2.common.errors import How2Error
+from how2.common.neural import choose_device, loading
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_hub_that_fails_is_asked_once(monkeypatch, tmp_path, status, cause):
             requests.append(self.path)
             self.send_error(status)
 
-    script = "import transformers, how2.neural as n; n.load_model(transformers.AutoModel, 'no/model')"
+    script = "import transformers, how2.common.neural as n; n.load_model(transformers.AutoModel, 'no/model')"
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import how2
-from how2.text.sentences import split_sentences
-from how2.text.subtitles import read_subtitles
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import read_subtitles
 
 SAMPLE = Path(how2.__file__).parent / "sample"
 

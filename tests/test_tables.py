@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import How2Error
-from how2.tables import read_rows, read_table, unguarded, write_table
+from how2.common.errors import How2Error
+from how2.common.tables import read_rows, read_table, unguarded, write_table
 
 PEOPLE = [{"id": "1", "full name": "Zoë, Jr."}, {"id": "2", "full name": "Bo"}]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from how2.errors import How2Error, disk_is_full
+from how2.common.errors import How2Error, disk_is_full
 
 # Each command is the attribute of its own name in the module given here.
 _COMMANDS = {

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from how2.baselines.tasks import TASKS
 from how2.cli.options import workdir_option
-from how2.workdir import Workdir
+from how2.tools.baselines.tasks import TASKS
+from how2.workdir.folder import Workdir
 
 _TASK = click.Choice(list(TASKS), case_sensitive=False)
 _SEED = click.IntRange(0, 2**32 - 1)
@@ -67,8 +67,8 @@ def train(
     The tasks are speech recognition (asr), machine translation (mt), speech translation (stt) and
     summarisation (sum).
     """
-    from how2.baselines.experiments import Options, train_run
-    from how2.baselines.runs import Run
+    from how2.tools.baselines.experiments import Options, train_run
+    from how2.tools.baselines.runs import Run
 
     run = Run(workdir, TASKS[task], multimodal, seed)
     train_run(run, Options(config, epochs, device, force))
@@ -95,8 +95,8 @@ def decode(
     device: str,
 ) -> None:
     """Decode a split with a trained baseline, and score it."""
-    from how2.baselines.experiments import decode_run
-    from how2.baselines.runs import Run
+    from how2.tools.baselines.experiments import decode_run
+    from how2.tools.baselines.runs import Run
 
     click.echo(decode_run(Run(workdir, TASKS[task], multimodal, seed), split, device, beam, out))
 
@@ -125,8 +125,8 @@ def baselines(
     """Train and score every baseline that the corpus allows, beside the paper's results."""
     from dataclasses import asdict
 
-    from how2.baselines.comparison import compare, render
-    from how2.baselines.experiments import Options
+    from how2.tools.baselines.comparison import compare, render
+    from how2.tools.baselines.experiments import Options
 
     chosen = [task for name, task in TASKS.items() if name in tasks or not tasks]
     results = compare(workdir, chosen, seeds, split, Options(config, epochs, device, force))

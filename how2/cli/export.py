@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from how2.cli.options import workdir_option
-from how2.export import FORMATS
-from how2.workdir import Workdir
+from how2.tools.export import FORMATS
+from how2.workdir.folder import Workdir
 
 
 @click.command()
@@ -32,7 +32,7 @@ def export(format_name: str, workdir: Workdir, out: Path | None) -> None:
       textgrid     a Praat TextGrid per video
       ctm          a line per word, with its times
     """
-    from how2.export.exporter import export_corpus
+    from how2.tools.export.exporter import export_corpus
 
     workdir.require(workdir.members, "assemble")
     out = (out or workdir.root / "exports" / format_name).expanduser().resolve()

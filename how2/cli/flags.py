@@ -15,8 +15,8 @@ class _Source(click.ParamType):
     name = "source"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        from how2.errors import How2Error
-        from how2.sources.lists import as_url
+        from how2.common.errors import How2Error
+        from how2.processing.sources.lists import as_url
 
         path = Path(value).expanduser()
         if value and os.path.lexists(path):

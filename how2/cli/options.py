@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 workdir_option = click.option(
     "-w",

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from how2.cli.options import workdir_option
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 
 @click.command()
@@ -21,7 +21,7 @@ def report(workdir: Workdir, out: Path | None) -> None:
 
     It opens from disk, with no server or network. Its path is printed.
     """
-    from how2.report.build import write_report
+    from how2.tools.report.build import write_report
 
     # A run in which every download failed has a story to tell too.
     if not workdir.failures.blocks():

@@ -28,10 +28,10 @@ def score(
     metric: str, ref: Path, hyp: Path, form: str | None, partial: bool, normalise: bool, as_json: bool
 ) -> None:
     """Score hypotheses against references, with a confidence interval."""
-    from how2.console import say
-    from how2.scoring.pairing import read_pairs
-    from how2.scoring.scores import score_texts
-    from how2.text.normalise import normalise as normalised
+    from how2.common.console import say
+    from how2.processing.text.normalise import normalise as normalised
+    from how2.tools.scoring.pairing import read_pairs
+    from how2.tools.scoring.scores import score_texts
 
     pairs = read_pairs(ref, hyp, form, partial)
     say(pairs.note)

@@ -9,7 +9,7 @@ import click
 
 from how2.cli import flags
 from how2.cli.options import expect_many_records, workdir_option
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 _SOURCE = (
     "A SOURCE is a folder, a file, a URL of a video, playlist or channel, or a txt or csv list of those. "
@@ -27,10 +27,10 @@ def _command(name: str, summary: str, *groups: list[Callable[[Any], Any]]) -> cl
 
 
 def _run(workdir: Workdir, name: str, values: dict[str, Any]) -> None:
-    from how2.engine.stage import Options, cores
     from how2.pipeline.run import run
     from how2.pipeline.settings import Given
     from how2.pipeline.steps import COMMANDS
+    from how2.runner.stage import Options, cores
 
     expect_many_records()
     # A scheduler's notice of pre-emption gets the same orderly stop as Ctrl-C.

@@ -3,7 +3,7 @@ import shlex
 import click
 
 from how2.cli.options import expect_many_records, workdir_option
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 
 @click.command()
@@ -14,10 +14,10 @@ def status(workdir: Workdir, as_json: bool) -> None:
     import json
 
     from how2 import config
-    from how2.console import table
-    from how2.engine.stage import Context, Options
+    from how2.common.console import table
     from how2.pipeline.standing import next_command, survey
     from how2.pipeline.summary import listed
+    from how2.runner.stage import Context, Options
 
     expect_many_records()
     standings = survey(Context(workdir, config.load(workdir), Options()))

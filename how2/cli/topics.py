@@ -3,7 +3,7 @@
 import click
 
 from how2.cli.options import workdir_option
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 
 @click.command()
@@ -20,8 +20,8 @@ def topics(workdir: Workdir, count: int | None) -> None:
 
     Name them in WORKDIR/topics/names.csv. A name follows its topic when the corpus changes.
     """
-    from how2.console import say, table
-    from how2.topics.store import TopicStore
+    from how2.common.console import say, table
+    from how2.tools.topics.store import TopicStore
 
     workdir.require(workdir.sentences, "segment")
     store = TopicStore(workdir)

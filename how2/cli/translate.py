@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from how2.cli.options import workdir_option
-from how2.console import counted, say
-from how2.workdir import Workdir
+from how2.common.console import counted, say
+from how2.workdir.folder import Workdir
 
 if TYPE_CHECKING:
-    from how2.translation.store import Store
+    from how2.tools.translation.store import Store
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -42,8 +42,8 @@ def draft(
     workdir: Workdir, language: str | None, model: str | None, file: Path | None, force: bool, device: str
 ) -> None:
     """Make machine translations for workers to edit."""
-    from how2.translation.backlog import read_backlog
-    from how2.translation.drafts import draft_from_file, draft_with_model
+    from how2.tools.translation.backlog import read_backlog
+    from how2.tools.translation.drafts import draft_from_file, draft_with_model
 
     if model and file:
         raise click.UsageError("Give --model or --from, not both.")
@@ -74,8 +74,8 @@ def tasks(
     workdir: Workdir, language: str | None, out: Path | None, limit: int | None, clip_url: str | None
 ) -> None:
     """Write the sentences that wait as a CSV for a crowd platform."""
-    from how2.translation.backlog import read_backlog
-    from how2.translation.tasks import write_tasks
+    from how2.tools.translation.backlog import read_backlog
+    from how2.tools.translation.tasks import write_tasks
 
     with _opened(workdir, language) as store:
         backlog = read_backlog(store)
@@ -102,8 +102,8 @@ def tasks(
 @_language_option
 def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> None:
     """Check the returned CSV files and keep the good work."""
-    from how2.translation.backlog import read_backlog
-    from how2.translation.collection import collect_files
+    from how2.tools.translation.backlog import read_backlog
+    from how2.tools.translation.collection import collect_files
 
     with _opened(workdir, language) as store:
         result = collect_files(store, files)
@@ -123,7 +123,7 @@ def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> 
 
 @contextmanager
 def _opened(workdir: Workdir, language: str | None) -> Iterator["Store"]:
-    from how2.translation.store import Store
+    from how2.tools.translation.store import Store
 
     workdir.require(workdir.sentences, "segment")
     with workdir.locked():

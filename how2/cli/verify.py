@@ -6,7 +6,7 @@ from tempfile import mkdtemp
 import click
 
 from how2.cli.options import workdir_option
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 
 @click.command()
@@ -20,8 +20,8 @@ def verify(workdir: Workdir, as_json: bool) -> None:
     import msgspec
 
     from how2 import config
-    from how2.audit.findings import as_text, examine
-    from how2.engine.stage import Context, Options
+    from how2.runner.stage import Context, Options
+    from how2.tools.verify.findings import as_text, examine
 
     workdir.require(workdir.videos, "fetch")
     writable = os.access(workdir.root, os.W_OK)

@@ -12,7 +12,7 @@ from llvmlite import binding as llvm
 from numba.core import types
 from numba.core.datamodel.registry import default_manager
 
-from how2.errors import How2Error
+from how2.common.errors import How2Error
 from how2.native import machine
 
 _STANDALONE: dict[str, Any] = {

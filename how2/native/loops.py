@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from how2.files import cache_folder, write_bytes
-from how2.manifest import digest
+from how2.common.files import cache_folder, digest, write_bytes
 from how2.native import machine
 
 _DIGEST_BYTES = 8
@@ -44,7 +43,7 @@ class Loops:
             raise RuntimeError(f"{self._module}.{name} raised an exception.")
 
     def _address(self, name: str, arguments: tuple[Any, ...], symbol: str) -> int:
-        path = cache_folder() / "native" / _fingerprint(self._module.split(".")[1]) / symbol
+        path = cache_folder() / "native" / _fingerprint(self._module.split(".")[2]) / symbol
         if code := _read(path):
             return machine.load(code, symbol)
         from how2.native.compiling import compile_for
@@ -62,7 +61,7 @@ class Loops:
 def _fingerprint(package: str) -> str:
     """Of the processor, this package and the loops' own, whose constants they have compiled in."""
     here = Path(__file__).parent
-    paths = [*here.glob("*.py"), *(here.parent / package).rglob("*.py")]
+    paths = [*here.glob("*.py"), *(here.parent / "processing" / package).rglob("*.py")]
     return digest(b"".join(path.read_bytes() for path in sorted(paths)) + machine.description().encode())
 
 

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from how2.engine.ledger import Ledger
-from how2.engine.stage import Context
-from how2.manifest import encode
 from how2.pipeline.steps import COMMANDS, stages_of
 from how2.records import Failure
+from how2.runner.ledger import Ledger
+from how2.runner.stage import Context
+from how2.workdir.manifest import encode
 
 
 def publish_failures(context: Context, command: str) -> None:

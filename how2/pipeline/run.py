@@ -6,20 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from how2 import config
-from how2.console import say
-from how2.engine.executors import Executors
-from how2.engine.inventory import Inventory
-from how2.engine.runner import Runner, Tally
-from how2.engine.stage import Context, Options, Stage
-from how2.errors import How2Error
+from how2.common.console import say
+from how2.common.errors import How2Error
 from how2.pipeline import summary
 from how2.pipeline.failures import publish_failures
 from how2.pipeline.settings import Given, settle
 from how2.pipeline.standing import count
 from how2.pipeline.steps import stages_of
+from how2.runner.executors import Executors
+from how2.runner.inventory import Inventory
+from how2.runner.runner import Runner, Tally
+from how2.runner.stage import Context, Options, Stage
 from how2.stages.assemble import assemble
 from how2.stages.features import join_features
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 _NO_SOURCE = "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search or --subset."
 

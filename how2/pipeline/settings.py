@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from how2 import config
+from how2.common.console import say
+from how2.common.errors import How2Error
+from how2.common.files import atomic_folder
 from how2.config import RESNEXT, Settings
-from how2.console import say
-from how2.errors import How2Error
-from how2.files import atomic_folder
-from how2.sources.lists import as_url
-from how2.workdir import Workdir
+from how2.processing.sources.lists import as_url
+from how2.workdir.folder import Workdir
 
 # Naming another one of these adds it to those remembered.
 _ADDITIVE = (("fetch", "sources"), ("fetch", "searches"), ("fetch", "copies"), ("assemble", "exclude"))

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import msgspec
 
-from how2.engine.digests import fingerprint, stamp_of
-from how2.engine.stage import Context
-from how2.files import write_bytes
+from how2.common.files import write_bytes
 from how2.pipeline.steps import STAGES
+from how2.runner.digests import fingerprint, stamp_of
+from how2.runner.stage import Context
 from how2.stages import assemble
 
 Count = TypeVar("Count")

@@ -8,16 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from how2.dataset.stamp import read_stamp
-from how2.engine.ledger import Ledger
-from how2.engine.plan import make_plan
-from how2.engine.stage import Context, Stage
 from how2.pipeline.snapshots import basis_of, snapshot
 from how2.pipeline.steps import STAGES
-from how2.sources.register import read_register, register_path
+from how2.processing.dataset.stamp import read_stamp
+from how2.processing.sources.register import read_register, register_path
+from how2.runner.ledger import Ledger
+from how2.runner.plan import make_plan
+from how2.runner.stage import Context, Stage
 from how2.stages.assemble import is_assembled
 from how2.stages.fetch import Fetch
-from how2.workdir import Workdir
+from how2.workdir.folder import Workdir
 
 
 class _Place(Struct):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from how2.engine.stage import Stage
+from how2.runner.stage import Stage
 from how2.stages.align import Align
 from how2.stages.cut import Cut
 from how2.stages.fetch import Fetch

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from how2.console import counted, duration, table
-from how2.engine.runner import Tally
-from how2.engine.stage import Context, Stage
+from how2.common.console import counted, duration, table
 from how2.pipeline.standing import next_command, survey
 from how2.records import OFFICIAL_SPLITS, SPLITS, Failure, Member
-from how2.workdir import Workdir
+from how2.runner.runner import Tally
+from how2.runner.stage import Context, Stage
+from how2.workdir.folder import Workdir
 
 _EXAMPLES_PER_REASON = 3
 _SPLIT_ORDER = list(dict.fromkeys([*OFFICIAL_SPLITS, *SPLITS]))

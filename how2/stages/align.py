@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from how2.common.errors import Flag, Unusable
 from how2.config import AlignConfig
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Output, Stage
-from how2.errors import Flag, Unusable
-from how2.manifest import Manifest
+from how2.processing.alignment.result import AlignerOptions
 from how2.records import Alignment, Sentence, Video
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 if TYPE_CHECKING:
-    from how2.alignment.result import Aligner
+    from how2.processing.alignment.result import Aligner
 
 LOW_SCORE = "low_score"
 # The official edges are loose by a few tenths of a second; a video that was re-edited is off by more.
@@ -32,9 +33,9 @@ class Align(Stage[tuple[Video, list[Sentence]]]):
         return self.workdir.alignments
 
     def check_settings(self) -> None:
-        from how2.alignment.aligners import check
+        from how2.processing.alignment.aligners import check
 
-        check(self._settings(), self.config.language)
+        check(self._settings())
 
     def prepare(self) -> None:
         require_finished(self.workdir, self.workdir.sentences, "segment")
@@ -60,19 +61,17 @@ class Align(Stage[tuple[Video, list[Sentence]]]):
         return self.video(video_id), self.workdir.sentences.of(video_id)
 
     def work(self, task: tuple[Video, list[Sentence]], folder: Path, threads: int) -> Output:
-        from how2.alignment.result import Hint
-        from how2.media.audio import stream_audio
+        from how2.processing.media.audio import stream_audio
 
         video, sentences = task
         rows = {sentence.id: _unaligned(sentence) for sentence in sentences}
         if spoken := [sentence for sentence in sentences if sentence.text]:
-            aligner = _aligner(self._settings(), self.config.language, threads)
-            hints = [Hint(str(sentence.text), sentence.start, sentence.end) for sentence in spoken]
+            aligner = _aligner(replace(self._settings(), threads=threads))
             # The gmm aligner's model hears nothing above 6.8 kHz.
             audio = stream_audio(
                 self.workdir.resolve(str(video.media)), rough=self.config.align.aligner == "gmm"
             )
-            aligned = aligner.align(audio, hints)
+            aligned = aligner.align(audio, spoken)
             for sentence, found in zip(spoken, aligned.sentences, strict=True):
                 row = rows[sentence.id]
                 row.words, row.score, row.reason = found.words, found.score, found.reason
@@ -92,16 +91,23 @@ class Align(Stage[tuple[Video, list[Sentence]]]):
             return rows, Unusable("not_aligned", detail)
         return rows, _timeline_mismatch(rows) or output[1]
 
-    def _settings(self) -> AlignConfig:
+    def _settings(self) -> AlignerOptions:
         config = self.config.align
-        return replace(config, lexicon=config.lexicon and self.workdir.address(config.lexicon))
+        return AlignerOptions(
+            aligner=config.aligner,
+            language=self.config.language,
+            model=config.model,
+            padding=config.padding,
+            device=config.device,
+            lexicon=config.lexicon and self.workdir.address(config.lexicon),
+        )
 
 
 @cache
-def _aligner(config: AlignConfig, language: str, threads: int) -> "Aligner":
-    from how2.alignment.aligners import load_aligner
+def _aligner(config: AlignerOptions) -> "Aligner":
+    from how2.processing.alignment.aligners import load_aligner
 
-    return load_aligner(config, language, threads)
+    return load_aligner(config)
 
 
 def _unaligned(sentence: Sentence) -> Alignment:

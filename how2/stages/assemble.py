@@ -3,14 +3,14 @@
 It looks at the whole corpus at once, so it is the one stage that the runner does not drive.
 """
 
-from how2.catalog import Catalog
-from how2.console import progress
-from how2.dataset.stamp import read_stamp, remove_stamp, write_stamp
-from how2.engine.digests import fingerprint
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Context
-from how2.files import atomic_folder
-from how2.manifest import encode
+from how2.common.console import progress
+from how2.common.files import atomic_folder
+from how2.processing.dataset.stamp import read_stamp, remove_stamp, write_stamp
+from how2.runner.digests import fingerprint
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Context
+from how2.workdir.catalog import Catalog
+from how2.workdir.manifest import encode
 
 VERSION = 1
 
@@ -32,9 +32,9 @@ def assemble(context: Context) -> bool:
     if not context.options.force and is_assembled(context):
         return False
 
-    from how2.dataset.exclusions import read_exclusions
-    from how2.dataset.selection import Selection
-    from how2.dataset.writer import Writer
+    from how2.processing.dataset.exclusions import read_exclusions
+    from how2.processing.dataset.selection import Selection
+    from how2.processing.dataset.writer import Writer
 
     made_from = _fingerprint(context)
     excluded = {each for path in config.assemble.exclude for each in read_exclusions(workdir.resolve(path))}

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Output, Stage
-from how2.errors import Flag, Unusable
-from how2.manifest import Manifest
+from how2.common.errors import Flag, Unusable
 from how2.records import Alignment, Clip, Video
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 Spans = dict[str, tuple[float, float]]
 
@@ -37,7 +37,7 @@ class Cut(Stage[tuple[Video, Spans]]):
         return self.video(video_id), kept_spans(self.workdir.alignments.of(video_id))
 
     def work(self, task: tuple[Video, Spans], folder: Path, threads: int) -> Output:
-        from how2.media.clips import Encoding, cut_clips
+        from how2.processing.media.clips import Encoding, cut_clips
 
         video, spans = task
         config = self.config.cut

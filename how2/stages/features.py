@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from how2.common.files import write_bytes
 from how2.config import Config
-from how2.engine.digests import fingerprint
-from how2.files import write_bytes
-from how2.manifest import encode
 from how2.records import Features
-from how2.workdir import Workdir
+from how2.runner.digests import fingerprint
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 
 
 def join_features(workdir: Workdir, config: Config) -> None:

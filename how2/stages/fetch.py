@@ -6,21 +6,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from how2.engine.stage import Output, Stage
-from how2.errors import How2Error
-from how2.manifest import Manifest
+from how2.common.errors import How2Error
+from how2.processing.sources import ids
+from how2.processing.sources.discovery import Discovery
+from how2.processing.sources.official.discovery import discover_official
+from how2.processing.sources.official.obtain import obtain_official
+from how2.processing.sources.online.download import Download
+from how2.processing.sources.online.listing import Listings
+from how2.processing.sources.online.network import Network
+from how2.processing.sources.own import obtain_own
+from how2.processing.sources.parts import Parts
+from how2.processing.sources.register import Register, read_register, write_register
+from how2.processing.sources.wanted import Wanted
 from how2.records import Video
-from how2.sources import ids
-from how2.sources.discovery import Discovery
-from how2.sources.official.discovery import discover_official
-from how2.sources.official.obtain import obtain_official
-from how2.sources.online.download import Download
-from how2.sources.online.listing import Listings
-from how2.sources.online.network import Network
-from how2.sources.own import obtain_own
-from how2.sources.parts import Parts
-from how2.sources.register import Register, read_register, write_register
-from how2.sources.wanted import Wanted
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 
 class Fetch(Stage[tuple[str, Wanted]]):

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Output, Stage
-from how2.errors import Unusable
-from how2.manifest import Manifest
+from how2.common.errors import Unusable
+from how2.processing.sources.official.dossier import read_dossier
+from how2.processing.sources.official.english import official_sentences
 from how2.records import Sentence, Video
-from how2.sources.official.dossier import read_dossier
-from how2.sources.official.english import official_sentences
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 
 class Segment(Stage[Video]):
@@ -50,9 +50,9 @@ class Segment(Stage[Video]):
         )
 
     def _from_cues(self, video_id: str, path: Path) -> list[Sentence]:
-        from how2.text.language import check_language
-        from how2.text.sentences import split_sentences
-        from how2.text.subtitles import read_subtitles
+        from how2.processing.text.language import check_language
+        from how2.processing.text.sentences import split_sentences
+        from how2.processing.text.subtitles import read_subtitles
 
         limits = self.config.segment
         found = split_sentences(read_subtitles(path).cues, limits.max_words, limits.max_seconds)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Output, Stage
-from how2.errors import Flag, Unusable
-from how2.manifest import Manifest
+from how2.common.errors import Flag, Unusable
+from how2.processing.sources.official.dossier import Dossier, read_dossier
 from how2.records import Clip, SpeechFeatures, Video
-from how2.sources.official.dossier import Dossier, read_dossier
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 MODEL = "kaldi-fbank40-pitch3"
 
@@ -51,9 +51,9 @@ class Speech(Stage[tuple[Video, list[Clip]]]):
         return self._computed(video.id, clips, folder)
 
     def _computed(self, video_id: str, clips: list[Clip], folder: Path) -> Output:
-        from how2.features.archives import write_matrices
-        from how2.features.speech import fbank_pitch
-        from how2.media.wav import read_wav
+        from how2.processing.features.archives import write_matrices
+        from how2.processing.features.speech import fbank_pitch
+        from how2.processing.media.wav import read_wav
 
         matrices = {}
         for clip in clips:
@@ -78,7 +78,7 @@ class Speech(Stage[tuple[Video, list[Clip]]]):
         return [row], Flag("too_short", short) if len(matrices) < len(clips) else None
 
     def _imported(self, video_id: str, dossier: Dossier, folder: Path) -> SpeechFeatures:
-        from how2.features.archives import read_matrix
+        from how2.processing.features.archives import read_matrix
 
         cmvn = dossier.cmvn
         if cmvn is None:
@@ -89,7 +89,7 @@ class Speech(Stage[tuple[Video, list[Clip]]]):
         )
 
     def _write_statistics(self, video_id: str, matrices: list[Any], folder: Path) -> str:
-        from how2.features.archives import cmvn_statistics, write_matrices
+        from how2.processing.features.archives import cmvn_statistics, write_matrices
 
         offsets = write_matrices(folder / "cmvn.ark", [(video_id, cmvn_statistics(matrices))])
         return self.path(video_id, f"cmvn.ark:{offsets[video_id]}")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Output, Stage
-from how2.manifest import Manifest
 from how2.records import Sentence, TextFeatures
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Output, Stage
+from how2.workdir.manifest import Manifest
 
 MODEL = "how2-normalised"
 
@@ -40,7 +40,7 @@ class Text(Stage[list[Sentence]]):
         return self.workdir.sentences.of(video_id)
 
     def work(self, task: list[Sentence], folder: Path, threads: int) -> Output:
-        from how2.text.normalise import normalise
+        from how2.processing.text.normalise import normalise
 
         lines: dict[str, list[str]] = {}
         for sentence in task:

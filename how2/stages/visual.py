@@ -5,18 +5,20 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
-from how2.config import RESNEXT, VisualConfig
-from how2.engine.ledger import require_finished
-from how2.engine.stage import Context, Output, Stage
-from how2.manifest import Manifest
+from how2.config import RESNEXT
+from how2.processing.features.visual import VisualOptions
+from how2.processing.sources.official.dossier import read_dossier
 from how2.records import Video, VisualFeatures
-from how2.sources.official.dossier import read_dossier
+from how2.runner.ledger import require_finished
+from how2.runner.stage import Context, Output, Stage
 from how2.stages.cut import Spans, kept_spans
+from how2.workdir.manifest import Manifest
 
 if TYPE_CHECKING:
-    from how2.features.visual import Extractor
+    from how2.processing.features.visual import Extractor
 
 # The release gives no times. Its files hold one vector per 16 frames at 30 frames a second.
 _OFFICIAL_WINDOW_SECONDS = 16 / 30
@@ -72,7 +74,7 @@ class Visual(Stage[tuple[Video, Spans]]):
     def work(self, task: tuple[Video, Spans], folder: Path, threads: int) -> Output:
         import numpy as np
 
-        from how2.features.pooling import pool_spans
+        from how2.processing.features.pooling import pool_spans
 
         video, spans = task
         imported = self._imports(video)
@@ -107,19 +109,22 @@ class Visual(Stage[tuple[Video, Spans]]):
         # A copy's features are the ResNeXt's, and one corpus never mixes models.
         return "visual" in video.origins and self.config.visual.model == RESNEXT
 
-    def _settings(self) -> VisualConfig:
+    def _settings(self) -> VisualOptions:
         config = self.config.visual
-        return replace(config, weights=config.weights and self.workdir.address(config.weights))
+        return replace(
+            convert(config, VisualOptions, from_attributes=True),
+            weights=config.weights and self.workdir.address(config.weights),
+        )
 
     @cached_property
     def _no_model(self) -> str | None:
-        from how2.features.visual import blocked
+        from how2.processing.features.visual import blocked
 
         return blocked(self._settings())
 
 
 @cache
-def _extractor(config: VisualConfig, threads: int) -> "Extractor":
-    from how2.features.visual import load_extractor
+def _extractor(config: VisualOptions, threads: int) -> "Extractor":
+    from how2.processing.features.visual import load_extractor
 
     return load_extractor(config, threads)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from how2.media.audio import read_audio
+from how2.processing.media.audio import read_audio
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ import torch
 import transformers
 
 import how2
-from how2.alignment.ctc.forcing import force
-from how2.alignment.ctc.network import Network
-from how2.alignment.ctc.spelling import Speller
+from how2.processing.alignment.ctc.forcing import force
+from how2.processing.alignment.ctc.network import Network
+from how2.processing.alignment.ctc.spelling import Speller
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
-from how2.alignment.english.g2p import guess_pronunciations
-from how2.alignment.english.lexicon import Dictionary, phone_ids, read_lexicon
-from how2.alignment.english.pronouncer import Pronouncer, likeliest_words
-from how2.alignment.english.spoken import spoken_forms
-from how2.errors import How2Error
+from how2.common.errors import How2Error
+from how2.processing.alignment.english.g2p import guess_pronunciations
+from how2.processing.alignment.english.lexicon import Dictionary, phone_ids, read_lexicon
+from how2.processing.alignment.english.pronouncer import Pronouncer, likeliest_words
+from how2.processing.alignment.english.spoken import spoken_forms
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import how2
-from how2.errors import Unusable
+from how2.common.errors import Unusable
 from tests.alignment.checks import (
     RATE,
     UNSPOKEN,

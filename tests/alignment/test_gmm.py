@@ -9,12 +9,12 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 import how2
-from how2.alignment.english.lexicon import model_folder
-from how2.alignment.gmm.cepstra import streams
-from how2.alignment.gmm.model import AcousticModel
-from how2.alignment.gmm.normalise import read_cepstra
-from how2.files import bundled
-from how2.media.audio import read_audio
+from how2.common.files import bundled
+from how2.processing.alignment.english.lexicon import model_folder
+from how2.processing.alignment.gmm.cepstra import streams
+from how2.processing.alignment.gmm.model import AcousticModel
+from how2.processing.alignment.gmm.normalise import read_cepstra
+from how2.processing.media.audio import read_audio
 from tests.alignment.checks import times
 
 EGG = """Today I'm going to show you how to boil an egg. Fill a small pot with water and bring it to a boil.

@@ -5,17 +5,20 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from how2.alignment.aligners import load_aligner
-from how2.alignment.result import Hint
-from how2.config import AlignConfig
+from how2.processing.alignment.aligners import load_aligner
+from how2.processing.alignment.result import AlignerOptions
+from how2.records import Sentence
 from tests.alignment.checks import RATE, spans, true_spans
 
 
 def test_a_long_recording_keeps_its_place_in_little_memory(talk):
-    aligner, peaks = load_aligner(AlignConfig(), "en"), {}
+    aligner, peaks = load_aligner(AlignerOptions()), {}
     for repeats in (1, 3, 15):
         tracemalloc.start()
-        result = aligner.align([talk.samples] * repeats, [Hint(text) for text in talk.texts * repeats])
+        result = aligner.align(
+            [talk.samples] * repeats,
+            [Sentence(id="", video_id="", text=text) for text in talk.texts * repeats],
+        )
         peaks[repeats] = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     seconds = len(talk.samples) / RATE

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import how2
-from how2.alignment.aligners import load_aligner
-from how2.alignment.result import Hint
-from how2.config import AlignConfig
+from how2.processing.alignment.aligners import load_aligner
+from how2.processing.alignment.result import AlignerOptions
+from how2.records import Sentence
 from tests.alignment.checks import (
     RATE,
     UNSPOKEN,
@@ -107,8 +107,8 @@ def test_a_lexicon_teaches_a_word(talk, tmp_path):
 
 
 def test_clips_are_padded_and_share_a_short_pause(talk):
-    hints = [Hint(text) for text in talk.texts[:2]]
-    first, second = load_aligner(AlignConfig(padding=0.4), "en").align([talk.samples], hints).sentences
+    hints = [Sentence(id="", video_id="", text=text) for text in talk.texts[:2]]
+    first, second = load_aligner(AlignerOptions(padding=0.4)).align([talk.samples], hints).sentences
     assert first.start == pytest.approx(first.words[0].start - 0.4, abs=0.002)
     assert (
         first.end
@@ -119,7 +119,9 @@ def test_clips_are_padded_and_share_a_short_pause(talk):
 
 def test_the_result_is_the_same_however_the_audio_arrives(talk):
     blocks = np.split(talk.samples, np.sort(np.random.default_rng(0).integers(len(talk.samples), size=300)))
-    result = load_aligner(AlignConfig(), "en").align(blocks, [Hint(text) for text in talk.texts])
+    result = load_aligner(AlignerOptions()).align(
+        blocks, [Sentence(id="", video_id="", text=text) for text in talk.texts]
+    )
     assert result == how2.align(talk.samples, talk.texts)
 
 

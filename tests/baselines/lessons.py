@@ -3,10 +3,10 @@
 import numpy as np
 import yaml
 
-from how2.baselines.experiments import Options
-from how2.baselines.runs import Run
-from how2.baselines.tasks import TASKS
-from how2.files import write_lines
+from how2.common.files import write_lines
+from how2.tools.baselines.experiments import Options
+from how2.tools.baselines.runs import Run
+from how2.tools.baselines.tasks import TASKS
 from tests.corpora import Line, Talk, build_corpus
 
 VISUAL_WIDTH = 16

@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from how2.baselines.examples import Lacking, select
-from how2.baselines.tasks import TASKS
-from how2.errors import How2Error
-from how2.manifest import encode
-from how2.workdir import Workdir
+from how2.common.errors import How2Error
+from how2.tools.baselines.examples import Lacking, select
+from how2.tools.baselines.tasks import TASKS
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 from tests.baselines.lessons import build_lessons, handful, talk
 from tests.corpora import Talk
 

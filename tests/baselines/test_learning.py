@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from how2.baselines.experiments import decode_run, train_run
-from how2.baselines.tasks import TASKS
-from how2.manifest import encode
+from how2.tools.baselines.experiments import decode_run, train_run
+from how2.tools.baselines.tasks import TASKS
+from how2.workdir.manifest import encode
 from tests.baselines.lessons import build_lessons, handful, run_of, show, talk, tiny
 
 pytestmark = pytest.mark.usefixtures("torch")

@@ -5,13 +5,13 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from how2.baselines.batches import padded  # noqa: E402
-from how2.baselines.encoders import Bidirectional  # noqa: E402
-from how2.baselines.network import Batch, Network  # noqa: E402
-from how2.baselines.recipe import read_recipe  # noqa: E402
-from how2.baselines.search import beam_search  # noqa: E402
-from how2.baselines.tasks import TASKS  # noqa: E402
-from how2.baselines.vocabulary import END  # noqa: E402
+from how2.tools.baselines.batches import padded  # noqa: E402
+from how2.tools.baselines.encoders import Bidirectional  # noqa: E402
+from how2.tools.baselines.network import Batch, Network  # noqa: E402
+from how2.tools.baselines.recipe import read_recipe  # noqa: E402
+from how2.tools.baselines.search import beam_search  # noqa: E402
+from how2.tools.baselines.tasks import TASKS  # noqa: E402
+from how2.tools.baselines.vocabulary import END  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("torch")
 eight_models = pytest.mark.parametrize(("task", "visual"), list(itertools.product(TASKS, (None, 6))))

@@ -1,11 +1,11 @@
 import msgspec
 import pytest
 
-from how2.baselines.history import History
-from how2.baselines.recipe import read_recipe
-from how2.baselines.tasks import TASKS
-from how2.baselines.vocabulary import Vocabulary
-from how2.errors import How2Error
+from how2.common.errors import How2Error
+from how2.tools.baselines.history import History
+from how2.tools.baselines.recipe import read_recipe
+from how2.tools.baselines.tasks import TASKS
+from how2.tools.baselines.vocabulary import Vocabulary
 
 PAPER = read_recipe("paper", TASKS["mt"])
 

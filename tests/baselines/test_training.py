@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from how2.baselines.examples import select
-from how2.baselines.experiments import Options, train_run
 from how2.cli import main
-from how2.errors import How2Error
-from how2.manifest import encode
+from how2.common.errors import How2Error
+from how2.tools.baselines.examples import select
+from how2.tools.baselines.experiments import Options, train_run
+from how2.workdir.manifest import encode
 from tests.baselines.lessons import build_lessons, handful, run_of, tiny, write_config
 from tests.corpora import Line, Talk
 
@@ -128,10 +128,10 @@ def test_long_examples_are_left_out_of_training(lessons):
 
 
 def batches_of(run):
-    from how2.baselines.batches import Batches
-    from how2.baselines.model import Model
-    from how2.baselines.recipe import read_recipe
-    from how2.baselines.vocabulary import Vocabulary
+    from how2.tools.baselines.batches import Batches
+    from how2.tools.baselines.model import Model
+    from how2.tools.baselines.recipe import read_recipe
+    from how2.tools.baselines.vocabulary import Vocabulary
 
     words = Vocabulary.learn(["a b c d e"], 20, whole_words=True)
     model = Model(run.task, read_recipe("small", run.task), words, words, None)

@@ -1,6 +1,6 @@
 import pytest
 
-from how2.dataset.exclusions import read_exclusions
+from how2.processing.dataset.exclusions import read_exclusions
 
 
 @pytest.mark.parametrize(

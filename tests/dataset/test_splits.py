@@ -4,8 +4,8 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.dataset.duplicates import groups, signature
-from how2.dataset.splits import assign
+from how2.processing.dataset.duplicates import groups, signature
+from how2.processing.dataset.splits import assign
 
 PAPER = {"train": 13_168, "val": 150, "test": 175, "held": 169}
 

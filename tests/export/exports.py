@@ -4,7 +4,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from how2.cli import main
-from how2.manifest import encode
+from how2.workdir.manifest import encode
 from tests.corpora import Line, Talk
 
 # tests.corpora starts a talk at 0.5 s, gives each word 0.3 s (the first 0.05 s silent) and pauses for 0.5 s.

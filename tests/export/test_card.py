@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from how2 import config
-from how2.export import FORMATS
+from how2.tools.export import FORMATS
 from tests.corpora import build_corpus
 from tests.export.exports import change, exported
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from praatio.textgrid import openTextgrid
 
-from how2.corpus import Corpus
-from how2.export import FORMATS
-from how2.workdir import Workdir
+from how2.api import Corpus
+from how2.tools.export import FORMATS
+from how2.workdir.folder import Workdir
 from tests.commands import how2
 from tests.corpora import Line, Talk, build_corpus
 from tests.export.exports import change, export, exported, files

@@ -12,7 +12,7 @@ import soundfile
 import webdataset
 from msgspec.structs import replace
 
-from how2.corpus import Corpus
+from how2.api import Corpus
 from how2.records import Word
 from tests.corpora import Talk, build_corpus, talks
 from tests.export.exports import change, export, exported
@@ -121,8 +121,8 @@ def test_shards_carry_video_clips_and_outlive_the_work_folder(workdir, tmp_path)
 def test_a_large_split_is_sharded_in_order(tmp_path, monkeypatch):
     workdir = build_corpus(tmp_path / "work", [Talk("long", [f"Step {n}." for n in range(30)])], clips=True)
     for module in ("huggingface", "webdataset"):
-        monkeypatch.setattr(f"how2.export.{module}.SHARD_BYTES", 200_000)
-    monkeypatch.setattr("how2.export.huggingface._ROW_GROUP_BYTES", 50_000)
+        monkeypatch.setattr(f"how2.tools.export.{module}.SHARD_BYTES", 200_000)
+    monkeypatch.setattr("how2.tools.export.huggingface._ROW_GROUP_BYTES", 50_000)
     parquet, tars = exported("huggingface", workdir), exported("webdataset", workdir)
     assert len(list(parquet.glob("data/*.parquet"))) == len(list(tars.glob("*.tar"))) == 3
     assert list(load(parquet, split="train")["id"]) == list(samples(tars)) == [f"long_{n}" for n in range(30)]

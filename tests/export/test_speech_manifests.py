@@ -10,8 +10,8 @@ from lhotse.dataset import K2SpeechRecognitionDataset
 from lhotse.dataset.input_strategies import OnTheFlyFeatures
 from lhotse.qa import validate, validate_recordings_and_supervisions
 
-from how2.corpus import Corpus
-from how2.media.wav import read_wav, write_wav
+from how2.api import Corpus
+from how2.processing.media.wav import read_wav, write_wav
 from tests.export.exports import export, exported
 
 

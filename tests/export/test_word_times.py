@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from lhotse import SupervisionSegment, SupervisionSet
 from praatio.textgrid import openTextgrid
 
-from how2.export.items import Interval
-from how2.export.textgrid import without_overlaps
 from how2.records import Word
+from how2.tools.export.items import Interval
+from how2.tools.export.textgrid import without_overlaps
 from tests.export.exports import change, exported
 
 

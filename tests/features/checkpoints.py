@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from how2.features.resnext import ResNeXt101
+from how2.processing.features.resnext import ResNeXt101
 
 
 def made_up_tensor(key, shape):

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from how2.errors import How2Error
-from how2.features.archives import apply_cmvn, cmvn_statistics, read_matrix, write_matrices
+from how2.common.errors import How2Error
+from how2.processing.features.archives import apply_cmvn, cmvn_statistics, read_matrix, write_matrices
 
 KALDI = Path(__file__).parent / "kaldi"
 

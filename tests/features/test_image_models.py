@@ -8,12 +8,11 @@ import pytest
 import torch
 import transformers
 
-from how2.config import VisualConfig
-from how2.errors import How2Error
-from how2.features.image_preprocessing import load_preprocessing
-from how2.features.visual import load_extractor
-from how2.files import bundled
-from how2.media.frames import stream_frames
+from how2.common.errors import How2Error
+from how2.common.files import bundled
+from how2.processing.features.image_preprocessing import load_preprocessing
+from how2.processing.features.visual import VisualOptions, load_extractor
+from how2.processing.media.frames import stream_frames
 from tests.features.pictures import (
     IMAGENET,
     TRANSFORMER,
@@ -40,7 +39,7 @@ def video(tmp_path_factory):
 
 
 def extract(folder, video, precision="fp32", **settings):
-    config = VisualConfig(model=str(folder), precision=precision, device="cpu", **settings)
+    config = VisualOptions(model=str(folder), precision=precision, device="cpu", **settings)
     return load_extractor(config).extract(video)[0]
 
 
@@ -110,7 +109,7 @@ def test_a_timm_model_has_its_sizes_in_its_config(tmp_path):
 
 def refusal(folder):
     with pytest.raises(How2Error) as raised:
-        load_extractor(VisualConfig(model=str(folder)))
+        load_extractor(VisualOptions(model=str(folder)))
     # A subclass would set one video aside and go on.
     assert raised.type is How2Error
     return str(raised.value)
@@ -138,8 +137,8 @@ def test_a_model_that_cannot_describe_an_image_is_refused(tmp_path):
 
 
 def test_the_default_model_agrees_with_transformers_on_the_sample():
-    name = VisualConfig().model
-    exact, automatic = (load_extractor(VisualConfig(precision=each)).encoder for each in ("fp32", "auto"))
+    name = VisualOptions().model
+    exact, automatic = (load_extractor(VisualOptions(precision=each)).encoder for each in ("fp32", "auto"))
     frames = stream_frames(bundled("sample") / "boil-an-egg.mp4")
     pictures = np.stack([exact.picture(frame) for frame in islice(frames, 0, 400, 80)])
     assert pictures.shape == (5, 224, 224, 3)

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from how2.config import RESNEXT, VisualConfig
-from how2.errors import How2Error
-from how2.features.resnext import load_resnext
-from how2.features.visual import blocked, load_extractor
+from how2.common.errors import How2Error
+from how2.processing.features.resnext import load_resnext
+from how2.processing.features.visual import RESNEXT, VisualOptions, blocked, load_extractor
 from tests.features.checkpoints import made_up_weights, reference_input, save_as_the_authors_did
 from tests.features.pictures import cosines, noise, write_video
 
@@ -30,7 +29,7 @@ def plain(checkpoint):
 @pytest.fixture(scope="module")
 def extractors(checkpoint):
     settings = {"model": RESNEXT, "weights": str(checkpoint), "device": "cpu"}
-    return {each: load_extractor(VisualConfig(**settings, precision=each)) for each in ("fp32", "auto")}
+    return {each: load_extractor(VisualOptions(**settings, precision=each)) for each in ("fp32", "auto")}
 
 
 @pytest.fixture(scope="module")
@@ -123,12 +122,12 @@ def test_a_failed_download_stops_the_run_and_blames_no_video(checkpoint, tmp_pat
     ]:
         path.write_bytes(content)
         with pytest.raises(How2Error, match=message) as raised:
-            load_extractor(VisualConfig(model=RESNEXT, weights=str(path)))
+            load_extractor(VisualOptions(model=RESNEXT, weights=str(path)))
         assert raised.type is How2Error
 
 
 def test_without_weights_no_other_model_stands_in():
-    config = VisualConfig(model=RESNEXT)
+    config = VisualOptions(model=RESNEXT)
     assert "kenshohara/video-classification-3d-cnn-pytorch" in blocked(config)
     with pytest.raises(How2Error, match="--visual-weights FILE"):
         load_extractor(config)
@@ -136,6 +135,6 @@ def test_without_weights_no_other_model_stands_in():
 
 def test_weights_that_are_absent_or_for_another_model_are_refused(checkpoint):
     with pytest.raises(How2Error, match="There is no file"):
-        blocked(VisualConfig(model=RESNEXT, weights=f"{checkpoint}.gone"))
+        blocked(VisualOptions(model=RESNEXT, weights=f"{checkpoint}.gone"))
     with pytest.raises(How2Error, match="but the visual model is microsoft/resnet-50"):
-        blocked(VisualConfig(weights=str(checkpoint)))
+        blocked(VisualOptions(weights=str(checkpoint)))

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.signal import resample
 
-from how2.errors import How2Error
-from how2.features.pitch import best_path, track_pitch
-from how2.features.speech import fbank_pitch
-from how2.media.wav import read_wav
+from how2.common.errors import How2Error
+from how2.processing.features.pitch import best_path, track_pitch
+from how2.processing.features.speech import fbank_pitch
+from how2.processing.media.wav import read_wav
 
 KALDI = Path(__file__).parent / "kaldi"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from how2.errors import Unusable
-from how2.features.pooling import pool_spans
-from how2.features.precision import at_precision
-from how2.features.visual import Extractor
-from how2.media.wav import write_wav
+from how2.common.errors import Unusable
+from how2.processing.features.pooling import pool_spans
+from how2.processing.features.precision import at_precision
+from how2.processing.features.visual import Extractor
+from how2.processing.media.wav import write_wav
 from tests.features.pictures import write_video
 
 
@@ -111,7 +111,7 @@ def test_a_sentence_weighs_windows_by_their_time_in_it_or_takes_the_nearest(span
     ],
 )
 def test_auto_is_bfloat16_only_where_it_is_fast_and_faithful(monkeypatch, precision, hardware, error, chosen):
-    monkeypatch.setattr("how2.features.precision.has_fast_bfloat16", lambda device: hardware)
+    monkeypatch.setattr("how2.processing.features.precision.has_fast_bfloat16", lambda device: hardware)
     networks = {
         torch.float32: lambda inputs: inputs,
         torch.bfloat16: lambda inputs: inputs + error * inputs.flip(1),

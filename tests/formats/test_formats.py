@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from how2 import Corpus
-from how2.workdir import FORMAT
+from how2.workdir.folder import FORMAT
 from tests.commands import how2, reasons, rows
 from tests.videos import write_times
 

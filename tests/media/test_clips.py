@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from how2.errors import disk_is_full
-from how2.media.clips import Encoding, cut_clips
-from how2.media.frames import stream_frames
-from how2.media.mp4 import Mp4Writer
-from how2.media.probe import probe
-from how2.media.wav import read_wav
+from how2.common.errors import disk_is_full
+from how2.processing.media.clips import Encoding, cut_clips
+from how2.processing.media.frames import stream_frames
+from how2.processing.media.mp4 import Mp4Writer
+from how2.processing.media.probe import probe
+from how2.processing.media.wav import read_wav
 from tests.media.disks import room_for
 from tests.media.films import Film, Viewing, steady
 

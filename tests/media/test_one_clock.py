@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from how2.media.audio import read_audio
-from how2.media.clips import Encoding, cut_clips
-from how2.media.frames import stream_frames
-from how2.media.probe import probe
-from how2.media.wav import read_wav
+from how2.processing.media.audio import read_audio
+from how2.processing.media.clips import Encoding, cut_clips
+from how2.processing.media.frames import stream_frames
+from how2.processing.media.probe import probe
+from how2.processing.media.wav import read_wav
 from tests.media.films import BEEPS, SECONDS, Film, Viewing, beep_times, read_picture, steady
 
 VARIABLE_RATE = steady(30, 0, 1.6) + steady(10, 1.6, 2.8) + [2.8, 4.0] + steady(50, 4.4, 5) + steady(25, 5)

@@ -1,9 +1,9 @@
 import pytest
 
-from how2.errors import Unusable, disk_is_full
-from how2.media.audio import read_audio
-from how2.media.frames import stream_frames
-from how2.media.remux import remux
+from how2.common.errors import Unusable, disk_is_full
+from how2.processing.media.audio import read_audio
+from how2.processing.media.frames import stream_frames
+from how2.processing.media.remux import remux
 from tests.media.disks import room_for
 from tests.media.films import BEEPS, Film, beep_times, read_picture
 

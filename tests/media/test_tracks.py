@@ -3,9 +3,9 @@ import pysubs2
 import pytest
 from av.stream import Disposition
 
-from how2.errors import Unusable
-from how2.media.probe import probe
-from how2.media.tracks import SubtitleTrack, extract_subtitles
+from how2.common.errors import Unusable
+from how2.processing.media.probe import probe
+from how2.processing.media.tracks import SubtitleTrack, extract_subtitles
 from tests.media.films import BEEPS, Film
 
 # One cue at each beep.

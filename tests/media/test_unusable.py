@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import Unusable
-from how2.media.audio import read_audio
-from how2.media.clips import Encoding, cut_clips
-from how2.media.probe import probe
-from how2.media.wav import read_wav, write_wav
+from how2.common.errors import Unusable
+from how2.processing.media.audio import read_audio
+from how2.processing.media.clips import Encoding, cut_clips
+from how2.processing.media.probe import probe
+from how2.processing.media.wav import read_wav, write_wav
 from tests.media.films import BEEPS, SECONDS, Film, beep_times
 
 WHOLE = {

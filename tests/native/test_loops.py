@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from how2.features.pitch import DECIMATION, LOWPASS
 from how2.native.loops import Loops
+from how2.processing.features.pitch import DECIMATION, LOWPASS
 
 FEATURES = """
 from how2 import fbank_pitch
@@ -14,8 +14,8 @@ result = fbank_pitch(np.sin(np.arange(8000) ** 1.1 / 20)).tobytes()
 """
 ALIGNMENT = """
 from how2 import align
-from how2.files import bundled
-from how2.media.audio import read_audio
+from how2.common.files import bundled
+from how2.processing.media.audio import read_audio
 result = repr(align(read_audio(bundled("sample") / "boil-an-egg.mp4")[:64_000], "boil an egg")).encode()
 """
 
@@ -53,7 +53,7 @@ def test_a_second_alignment_does_not_start_numba():
 
 
 def test_each_type_and_layout_of_array_gets_code_of_its_own():
-    loops, samples = Loops("how2.features.signal_loops"), np.random.default_rng(0).normal(size=400)
+    loops, samples = Loops("how2.processing.features.signal_loops"), np.random.default_rng(0).normal(size=400)
     for given in (samples.astype(np.float32), samples, samples[::2], samples[::-1]):
         signal = np.empty(40, np.float32)
         loops.downsample(given, signal)
@@ -62,4 +62,4 @@ def test_each_type_and_layout_of_array_gets_code_of_its_own():
 
 def test_an_argument_that_cannot_be_packed_is_refused():
     with pytest.raises(TypeError, match="not float32"):
-        Loops("how2.features.signal_loops").downsample(np.float32(1), np.empty(1))
+        Loops("how2.processing.features.signal_loops").downsample(np.float32(1), np.empty(1))

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from how2 import config
-from how2.files import bundled
-from how2.workdir import Workdir
+from how2.common.files import bundled
+from how2.workdir.folder import Workdir
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder
 from tests.videos import copy_sample, one_stream

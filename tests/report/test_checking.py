@@ -1,7 +1,7 @@
 import pytest
 
 from how2.records import Failure
-from how2.report.listing import TEXTS_PER_PIECE
+from how2.tools.report.listing import TEXTS_PER_PIECE
 from tests.corpora import Line, Talk, build_corpus, talks
 from tests.report.pages import write_report
 

@@ -1,7 +1,7 @@
 """In these corpora a word lasts 0.3 s, with 0.5 s before each sentence and after the last."""
 
-from how2.manifest import encode
 from how2.records import Failure, Member
+from how2.workdir.manifest import encode
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 

@@ -1,4 +1,4 @@
-from how2.dataset.exclusions import read_exclusions
+from how2.processing.dataset.exclusions import read_exclusions
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from how2.manifest import encode
+from how2.workdir.manifest import encode
 from tests.corpora import WORD_SECONDS, Line, Talk, build_corpus
 from tests.report.pages import write_report
 

@@ -1,7 +1,7 @@
 import pytest
 
-from how2.report.charts import duration_histogram
-from how2.topics.store import TopicStore
+from how2.tools.report.charts import duration_histogram
+from how2.tools.topics.store import TopicStore
 from tests.corpora import build_corpus, talks
 from tests.report.pages import run_report, write_report
 

@@ -4,8 +4,8 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import How2Error
-from how2.scoring.scores import score_texts
+from how2.common.errors import How2Error
+from how2.tools.scoring.scores import score_texts
 
 words = st.sampled_from(["a", "the", "green", "Green", "bunker,", "não", "it's", "."])
 line_pairs = st.lists(

@@ -1,7 +1,7 @@
 import pytest
 
-from how2.errors import How2Error
-from how2.scoring.pairing import read_pairs
+from how2.common.errors import How2Error
+from how2.tools.scoring.pairing import read_pairs
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from itertools import pairwise
 import av
 import pytest
 
-from how2.sources.online.choices import choose_subtitles
-from how2.sources.online.network import WAYBACK, YOUTUBE, site_of
-from how2.sources.online.refusals import classify
+from how2.processing.sources.online.choices import choose_subtitles
+from how2.processing.sources.online.network import WAYBACK, YOUTUBE, site_of
+from how2.processing.sources.online.refusals import classify
 from tests.commands import reasons, rows
 from tests.sources.site import CLIENT_ADDRESS
 from tests.videos import SAMPLE, one_stream

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.sources.official.dossier import Dossier, Segment
-from how2.sources.official.english import official_sentences, transcript
+from how2.processing.sources.official.dossier import Dossier, Segment
+from how2.processing.sources.official.english import official_sentences, transcript
 from tests.videos import vtt
 
 ID = "abc_efghi_1"

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.sources.ids import assign
+from how2.processing.sources.ids import assign
 
 names = st.lists(st.text("aAb_-.12 /é", max_size=4), max_size=12)
 

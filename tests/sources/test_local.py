@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import How2Error
-from how2.sources.folders import gather
-from how2.sources.lists import Item, read_sources, read_video_ids
+from how2.common.errors import How2Error
+from how2.processing.sources.folders import gather
+from how2.processing.sources.lists import Item, read_sources, read_video_ids
 from tests.commands import how2, reasons, rows
 from tests.videos import SAMPLE, contents, copy_sample, one_stream, vtt
 

@@ -1,7 +1,7 @@
 import pytest
 
-from how2.errors import Unusable
-from how2.text.language import check_language, foreign_language
+from how2.common.errors import Unusable
+from how2.processing.text.language import check_language, foreign_language
 
 ENGLISH = "Today I am going to show you how to boil an egg, so fill a small pot with water. "
 PORTUGUESE = "Hoje eu vou mostrar como cozinhar um ovo, então encha uma panela pequena com água. "

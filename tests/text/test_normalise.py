@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.text.normalise import normalise, word_tokens
+from how2.processing.text.normalise import normalise, word_tokens
 
 
 @pytest.mark.parametrize(

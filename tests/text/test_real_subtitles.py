@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from how2.errors import Unusable
-from how2.text.language import foreign_language
-from how2.text.sentences import split_sentences
-from how2.text.subtitles import parse_subtitles, read_subtitles
+from how2.common.errors import Unusable
+from how2.processing.text.language import foreign_language
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import parse_subtitles, read_subtitles
 from scripts import measure_boundaries
 
 

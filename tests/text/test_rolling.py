@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.text.subtitles import parse_subtitles
+from how2.processing.text.subtitles import parse_subtitles
 from tests.text.writers import srt
 
 YOUTUBE = """WEBVTT

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.text.cues import Cue
-from how2.text.sentences import split_sentences
+from how2.processing.text.cues import Cue
+from how2.processing.text.sentences import split_sentences
 
 
 def cues_of(*texts, seconds=2):

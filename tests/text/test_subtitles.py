@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.errors import Unusable
-from how2.text.formats import MAX_BYTES
-from how2.text.sentences import split_sentences
-from how2.text.subtitles import parse_subtitles, read_subtitles
+from how2.common.errors import Unusable
+from how2.processing.text.formats import MAX_BYTES
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import parse_subtitles, read_subtitles
 from tests.text.writers import WRITERS, ass, srt, vtt
 
 CUES = [("Sauté the jalapeño —\nit’s “hot”.", 100, 250), ("Salt & pepper, 2 < 3.", 300, 360_000)]

@@ -1,8 +1,8 @@
 import pytest
 
-from how2.errors import How2Error
-from how2.topics.lda import default_count, find_topics
-from how2.topics.vocabulary import count_words
+from how2.common.errors import How2Error
+from how2.tools.topics.lda import default_count, find_topics
+from how2.tools.topics.vocabulary import count_words
 from tests.corpora import THEMES, talks
 
 

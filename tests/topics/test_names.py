@@ -1,8 +1,8 @@
 import pytest
 
-from how2.errors import How2Error
-from how2.topics.names import Name, Naming, match_names, read_names, write_names
-from how2.topics.records import Topic
+from how2.common.errors import How2Error
+from how2.tools.topics.names import Name, Naming, match_names, read_names, write_names
+from how2.tools.topics.records import Topic
 
 FOOD = Topic(["onion", "garlic", "pan", "oil", "salt", "oven"], {})
 MUSIC = Topic(["chord", "fret", "string", "note", "capo", "tune"], {})

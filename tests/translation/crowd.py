@@ -5,9 +5,9 @@ import json
 
 from click.testing import CliRunner
 
-from how2.catalog import Catalog
 from how2.cli import main
-from how2.workdir import Workdir
+from how2.workdir.catalog import Catalog
+from how2.workdir.folder import Workdir
 from tests.corpora import Talk, build_corpus
 
 LESSONS = {

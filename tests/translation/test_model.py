@@ -6,8 +6,8 @@ import json
 import pytest
 import sentencepiece
 
-from how2.errors import How2Error
-from how2.translation.model import Translator
+from how2.common.errors import How2Error
+from how2.tools.translation.model import Translator
 from tests.translation import crowd
 from tests.translation.crowd import translate
 

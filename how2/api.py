@@ -1,0 +1,160 @@
+"""Read an assembled corpus. Nothing is loaded before it is asked for."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from how2.common.errors import How2Error
+from how2.records import Member, VisualFeatures, Word
+from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
+from how2.workdir.folder import Workdir
+
+if TYPE_CHECKING:
+    import pandas
+
+Floats = NDArray[np.float32]
+
+_COLUMNS = ("id", "video_id", "start", "end", "score", "text")
+
+
+class Example:
+    """One sentence. The attributes are in memory; the methods read files."""
+
+    def __init__(self, workdir: Workdir, video: VideoEntry, entry: SentenceEntry) -> None:
+        self._workdir = workdir
+        self._features = video.features
+        self._entry = entry
+        self.id: str = entry.sentence.id
+        self.video_id: str = video.video.id
+        self.text: str | None = entry.sentence.text
+        self.translations: dict[str, str] = entry.translations
+        self.summary: str | None = video.video.summary
+        self.start: float | None = entry.span[0] if entry.span else None
+        self.end: float | None = entry.span[1] if entry.span else None
+        self.score: float | None = entry.alignment.score if entry.alignment else None
+        self.words: list[Word] = entry.alignment.words if entry.alignment else []
+
+    def __repr__(self) -> str:
+        return f"Example({self.id!r}, {self.text!r})"
+
+    def audio(self) -> Floats:
+        """16 kHz mono samples from -1 to 1."""
+        from how2.processing.media.wav import read_wav
+
+        if self._entry.clip is None:
+            raise self._lacks("audio", "cut")
+        return np.divide(read_wav(self._workdir.resolve(self._entry.clip.audio)), 32768, dtype=np.float32)
+
+    def features(self, normalised: bool = True) -> Floats:
+        """Frames x 43 filter-bank and pitch features, by default after the video's CMVN."""
+        from how2.processing.features.archives import apply_cmvn, read_matrix
+
+        if self._entry.matrix is None or self._features.speech is None:
+            raise self._lacks("speech features", "extract-features")
+        matrix = read_matrix(self._workdir.address(self._entry.matrix))
+        if normalised:
+            matrix = apply_cmvn(matrix, read_matrix(self._workdir.address(self._features.speech.cmvn)))
+        return np.asarray(matrix, np.float32)
+
+    def sentence_vector(self) -> Floats:
+        """The visual windows' mean over this sentence."""
+        sentences = self._visual().sentences
+        if sentences is None or self._entry.visual_row is None:
+            raise self._lacks("visual vector of its own", "extract-features")
+        return np.array(np.load(self._workdir.resolve(sentences), mmap_mode="r")[self._entry.visual_row])
+
+    def video_vector(self) -> Floats:
+        """The visual windows' mean over the whole video."""
+        return np.load(self._workdir.resolve(self._visual().pooled))
+
+    def video_windows(self) -> Floats:
+        """The whole video's visual vectors, one per 16 frames."""
+        return np.load(self._workdir.resolve(self._visual().windows))
+
+    def _visual(self) -> VisualFeatures:
+        if self._features.visual is None:
+            raise self._lacks("visual features", "extract-features")
+        return self._features.visual
+
+    def _lacks(self, what: str, command: str) -> How2Error:
+        return How2Error(
+            f"{self.id} has no {what}: its video lacks the source, or `how2 {command}` has not run."
+        )
+
+
+class Split(Sequence[Example]):
+    """A split's sentences, by video and then in order of speech. It can be a torch map-style dataset."""
+
+    def __init__(self, workdir: Workdir, name: str, members: list[Member]) -> None:
+        self.name = name
+        self._catalog = Catalog(workdir)
+        self._members = members
+        self._firsts = [0, *accumulate(len(member.sentences) for member in members)]
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __iter__(self) -> Iterator[Example]:
+        for member in self._members:
+            yield from self._examples(member)
+
+    @overload
+    def __getitem__(self, key: int | str) -> Example: ...
+    @overload
+    def __getitem__(self, key: slice) -> list[Example]: ...
+    def __getitem__(self, key: int | str | slice) -> Example | list[Example]:
+        """By position, by sentence id, or a list by slice."""
+        if isinstance(key, slice):
+            return [self[position] for position in range(len(self))[key]]
+        position = self._positions[key] if isinstance(key, str) else range(len(self))[key]
+        number = bisect_right(self._firsts, position) - 1
+        return self._examples(self._members[number])[position - self._firsts[number]]
+
+    def table(self) -> "pandas.DataFrame":
+        """A row per sentence: id, video_id, start, end, score, text, and text_<language> per translation."""
+        import pandas
+
+        rows = [
+            {name: getattr(example, name) for name in _COLUMNS}
+            | {f"text_{language}": text for language, text in example.translations.items()}
+            for example in self
+        ]
+        return pandas.DataFrame(rows)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        ids = (sentence for member in self._members for sentence in member.sentences)
+        return {sentence: position for position, sentence in enumerate(ids)}
+
+    def _examples(self, member: Member) -> list[Example]:
+        video = self._catalog.assembled(member)
+        return [Example(self._catalog.workdir, video, entry) for entry in video.sentences]
+
+
+class Corpus(Mapping[str, Split]):
+    """The splits of a work folder on which `how2 assemble` has run. `test` also finds How2's `dev5`."""
+
+    def __init__(self, workdir: str | Path) -> None:
+        opened = Workdir(workdir)
+        members: dict[str, list[Member]] = {}
+        for member in Catalog(opened).members():
+            members.setdefault(str(member.split), []).append(member)
+        self._splits = {name: Split(opened, name, each) for name, each in sorted(members.items())}
+
+    def __getitem__(self, name: str) -> Split:
+        found = "dev5" if name == "test" and "test" not in self._splits else name
+        if found not in self._splits:
+            raise KeyError(f"There is no {name} split. This corpus has: {', '.join(self._splits)}.")
+        return self._splits[found]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._splits)
+
+    def __len__(self) -> int:
+        return len(self._splits)

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, messages, files, tables, settings and model loading."""

@@ -1,0 +1,100 @@
+"""Reading users' text files, and writing files that are never seen half-written."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from xxhash import xxh3_64_hexdigest
+
+from how2.common.errors import How2Error
+
+# Among all code pages, a short text is too easily taken for another.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """Text saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
+    from chardet import detect
+
+    encoding = detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    if encoding is not None:
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    raise How2Error(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes(), str(path))
+    except OSError as error:
+        raise How2Error(f"Cannot read {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with atomic_file(path) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def remove_folder(path: Path) -> None:
+    if path.exists():
+        shutil.rmtree(path)
+
+
+def replace_folder(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    remove_folder(target)
+    source.rename(target)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `path`, and of all in it, once the block succeeds."""
+    partial = path.with_name(f".{path.name}.partial")
+    remove_folder(partial)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        replace_folder(partial, path)
+    finally:
+        remove_folder(partial)
+
+
+def digest(data: bytes) -> str:
+    """Return a content hash of 16 hexadecimal digits."""
+    return xxh3_64_hexdigest(data)
+
+
+def bundled(name: str) -> Path:
+    """`configs` or `metadata`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def cache_folder() -> Path:
+    """Where results that all of a user's work folders share are kept."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("HOW2_CACHE") or user_cache_path("how2"))

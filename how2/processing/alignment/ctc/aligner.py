@@ -1,0 +1,112 @@
+"""Anchor the text among the letters that were heard, then force each sentence onto its own window."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from how2.processing.alignment.anchors import STEP_RATE, find_anchors
+from how2.processing.alignment.ctc.forcing import BLANK, FIRST_LETTER, SPACE, force
+from how2.processing.alignment.ctc.network import Network
+from how2.processing.alignment.ctc.spelling import Speller, Spelling
+from how2.processing.alignment.outcome import conclude
+from how2.processing.alignment.result import Aligned, AlignerOptions, Heard
+from how2.processing.alignment.script import Token, readable_tokens
+from how2.processing.alignment.unpadded import Unpadded
+from how2.processing.alignment.windows import Passage, plan_passages
+from how2.records import Sentence
+
+# The mean probability of a word's letters: about 1 if it is spoken clearly, and 0.2 by chance.
+_EVEN_ODDS = 0.55
+_LOG_ODDS_PER_PROBABILITY = 10.0
+_LEAST_FOR_A_SENTENCE = 0.35
+_LEAST_FOR_A_WORD = 0.1
+# Shorter words are misheard too often to be dropped for it.
+_DOUBTFUL_STEPS = 6
+# For anchors, in nats: a letter that is heard, and the most that a misheard one costs.
+_LETTER_GAIN, _LETTER_LOSS = 3.0, -4.0
+# In seconds. A model names a letter in the middle of its sound, so words reach beyond their letters.
+_LEAD, _TAIL = 0.05, 0.04
+
+
+class CtcAligner:
+    def __init__(self, config: AlignerOptions) -> None:
+        self._network = Network(config.model, config.device, config.threads)
+        self._speller = Speller(self._network.letters, config.language)
+        self._padding = config.padding
+
+    def align(self, audio: Iterable[np.ndarray], sentences: Sequence[Sentence]) -> Aligned:
+        tokens, spellings = readable_tokens(sentences, self._speller.spell)
+        letters = sorted({letter for each in spellings for slot in each for letter in "".join(slot)} - {" "})
+        columns = {letter: column for column, letter in enumerate(letters, FIRST_LETTER)}
+        sound = Unpadded(audio)
+        table = self._network.listen(
+            sound, [self._network.space, *(self._network.letters[each] for each in letters)]
+        )
+        duration = len(table) / STEP_RATE
+        likeliest = ["".join(slot[0] for slot in each) or max(each[0]) for each in spellings]
+        units = [[columns[letter] for letter in word if letter != " "] for word in likeliest]
+        anchors = find_anchors(partial(_gains, table), len(table), units)
+        passages = plan_passages(sentences, tokens, anchors, sound.start, duration)
+        heard = dict(word for each in passages for word in _hear(table, each, tokens, spellings, columns))
+        return conclude(sentences, tokens, _widened(heard, duration), sound, self._padding)
+
+
+def _gains(table: np.ndarray, start: int, end: int) -> np.ndarray:
+    """A letter may last through the blanks and spaces that follow it."""
+    chances = np.exp(table[start:end])
+    lasting = chances + chances[:, [BLANK]] + chances[:, [SPACE]]
+    return np.log(lasting.clip(np.exp(_LETTER_LOSS), 1), dtype=np.float32) + _LETTER_GAIN * chances
+
+
+def _hear(
+    table: np.ndarray,
+    passage: Passage,
+    tokens: Sequence[Token],
+    spellings: Sequence[Spelling],
+    columns: Mapping[str, int],
+) -> Iterator[tuple[int, Heard]]:
+    floor = 0
+    for _, group in groupby(zip(*passage, strict=True), lambda member: tokens[member[0]].sentence):
+        members, earliest, latest = zip(*group, strict=True)
+        start = max(floor, round(earliest[0] * STEP_RATE))
+        window = table[start : round(latest[-1] * STEP_RATE)]
+        forced = zip(
+            members,
+            force(
+                window,
+                [_optional(spellings[each]) if tokens[each].aside else spellings[each] for each in members],
+                columns,
+            ),
+            strict=True,
+        )
+        words = {int(member): word for member, word in forced if word}
+        if not words or np.mean([word.probability for word in words.values()]) < _LEAST_FOR_A_SENTENCE:
+            continue
+        for member, (first, end, probability) in words.items():
+            if probability >= _LEAST_FOR_A_WORD or (
+                end - first < _DOUBTFUL_STEPS and not tokens[member].aside
+            ):
+                evidence = _LOG_ODDS_PER_PROBABILITY * (probability - _EVEN_ODDS)
+                yield member, Heard((start + first) / STEP_RATE, (start + end) / STEP_RATE, evidence)
+                floor = start + end
+
+
+def _optional(spelling: Spelling) -> Spelling:
+    return [["", *slot] for slot in spelling]
+
+
+def _widened(heard: Mapping[int, Heard], duration: float) -> dict[int, Heard]:
+    """Neighbours that would overlap share the time between them."""
+    starts = np.array([*(word.start for word in heard.values()), duration])
+    ends = np.array([0, *(word.end for word in heard.values())])
+    shares = np.minimum((starts - ends) / (_LEAD + _TAIL), 1)
+    new_ends = ends + _TAIL * shares
+    new_starts = np.maximum(starts - _LEAD * shares, new_ends)
+    return {
+        token: word._replace(start=start, end=end)
+        for (token, word), start, end in zip(
+            heard.items(), new_starts.tolist(), new_ends[1:].tolist(), strict=False
+        )
+    }

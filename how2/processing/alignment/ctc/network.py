@@ -1,0 +1,77 @@
+"""Running a CTC model over audio of any length."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import torch
+from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
+
+from how2.common.errors import How2Error
+from how2.common.neural import choose_device, load_model, load_pretrained
+from how2.processing.alignment.anchors import STEP_RATE
+from how2.records import SAMPLE_RATE
+
+_STEP = SAMPLE_RATE // STEP_RATE
+# Attention costs the square of a chunk's length. What is heard in the margins is thrown away.
+_CHUNK = 14 * SAMPLE_RATE
+_MARGIN = SAMPLE_RATE
+_SHORTEST_INPUT = SAMPLE_RATE // 2
+
+
+class Network:
+    def __init__(self, name: str, device: str, threads: int | None) -> None:
+        self._device, self._threads = choose_device(device), threads
+        # The embedding that stands for masked audio is used only in training.
+        self._model = load_model(AutoModelForCTC, name, unused=("masked_spec_embed",)).to(self._device)
+        self._extractor = load_pretrained(AutoFeatureExtractor, name)
+        if self._extractor.sampling_rate != SAMPLE_RATE:
+            raise How2Error(
+                f"The model {name} hears {self._extractor.sampling_rate} Hz audio, not {SAMPLE_RATE} Hz."
+            )
+        tokenizer = load_pretrained(AutoTokenizer, name)
+        outputs = {
+            text: index
+            for text, index in tokenizer.get_vocab().items()
+            if index < self._model.config.vocab_size
+        }
+        # As in fairseq's own models, the blank may be the first output without being the padding token.
+        self.blanks = sorted(
+            {self._model.config.pad_token_id or 0, outputs.get("<s>", self._model.config.pad_token_id or 0)}
+        )
+        self.space = outputs.get(getattr(tokenizer, "word_delimiter_token", None) or " ", self.blanks[0])
+        self.letters = {
+            text: index for text, index in outputs.items() if len(text) == 1 and index != self.space
+        }
+
+    def listen(self, audio: Iterable[np.ndarray], outputs: Sequence[int]) -> np.ndarray:
+        """Log probabilities for each step: of the blank, of the likeliest output, and then of `outputs`."""
+        if self._threads:
+            torch.set_num_threads(self._threads)
+        blocks = [np.empty((0, 2 + len(outputs)), np.float32)]
+        for samples, first, end in _chunks(audio):
+            heard = self._hear(samples)[first // _STEP : end // _STEP]
+            blank = np.logaddexp.reduce(heard[:, self.blanks], axis=1)
+            blocks.append(
+                np.column_stack([blank, np.maximum(blank, heard.max(axis=1)), heard[:, list(outputs)]])
+            )
+        return np.concatenate(blocks)
+
+    def _hear(self, samples: np.ndarray) -> np.ndarray:
+        waveform = np.pad(samples / np.float32(2**15), (0, max(_SHORTEST_INPUT - len(samples), 0)))
+        inputs = self._extractor(waveform, sampling_rate=SAMPLE_RATE, return_tensors="pt").to(self._device)
+        with torch.inference_mode():
+            frames = self._model(**inputs).logits[0].log_softmax(dim=-1).cpu().numpy()
+        # Most models give a frame for each step, and some a frame for every two or four.
+        steps = np.arange(len(waveform) // _STEP)
+        return frames[(steps // max(round(len(steps) / len(frames)), 1)).clip(0, len(frames) - 1)]
+
+
+def _chunks(audio: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Overlapping samples, and the part of each that is its own."""
+    pending, first = np.empty(0, np.int16), 0
+    for block in audio:
+        pending = np.concatenate([pending, block])
+        while len(pending) >= first + _CHUNK + _MARGIN:
+            yield pending[: first + _CHUNK + _MARGIN], first, first + _CHUNK
+            pending, first = pending[first + _CHUNK - _MARGIN :], _MARGIN
+    yield pending, first, len(pending)

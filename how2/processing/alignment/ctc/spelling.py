@@ -1,0 +1,55 @@
+"""A written word as the letters that a model knows."""
+
+import re
+import unicodedata
+from collections.abc import Container
+from contextlib import suppress
+
+from anyascii import anyascii
+from num2words import num2words
+
+from how2.processing.alignment.english.lexicon import Dictionary
+from how2.processing.alignment.english.spoken import spoken_forms
+
+# Slots, each of readings, the likeliest first. A reading has spaces between its words.
+Spelling = list[list[str]]
+
+_MOST_READINGS = 8
+
+
+class Speller:
+    def __init__(self, letters: Container[str], language: str) -> None:
+        self._letters, self._language = letters, language
+        self._english = Dictionary() if language == "en" else None
+
+    def spell(self, written: str, before: str = "", after: str = "") -> Spelling:
+        """Empty if the model has no letters for the word."""
+        if self._english is None:
+            slots = [[re.sub(r"\d{1,15}", self._number, written)]]
+        else:
+            slots = spoken_forms(written, self._english, before, after)
+        spelled = (list(dict.fromkeys(map(self._transcribe, slot)))[:_MOST_READINGS] for slot in slots)
+        return [slot for slot in spelled if any(slot)]
+
+    def _number(self, digits: re.Match[str]) -> str:
+        with suppress(NotImplementedError, OverflowError):
+            return f" {num2words(int(digits[0]), lang=self._language)} "
+        return digits[0]
+
+    def _transcribe(self, reading: str) -> str:
+        words = unicodedata.normalize("NFC", reading).replace("’", "'").replace("-", " ").split()
+        return " ".join(filter(None, ("".join(map(self._letter, word)) for word in words)))
+
+    def _letter(self, character: str) -> str:
+        """In either case, or else in Latin letters, which models of many languages share."""
+        if character != "'" and unicodedata.category(character)[0] not in "LMN":
+            return ""
+        for form in (
+            character.lower(),
+            character.upper(),
+            anyascii(character).lower(),
+            anyascii(character).upper(),
+        ):
+            if all(letter in self._letters for letter in form):
+                return form
+        return ""

@@ -1,0 +1,63 @@
+"""Fitting the model to one passage: to its voice and its room, and to whatever sounds between the words."""
+
+import numpy as np
+
+from how2.processing.alignment.gmm.cepstra import STREAMS, TERMS
+from how2.processing.alignment.gmm.mixtures import GAUSSIANS, Mixtures
+from how2.processing.alignment.gmm.model import NOISE, STATES
+
+# The unchanged model counts for this many frames.
+_PRIOR_FRAMES = 100.0
+_CLUSTERS = 8
+_FRAMES_PER_CLUSTER = 25
+# The background is made vaguer than it was heard, or it would take the faint ends of words.
+_BLUR = 3.0
+_LEAST_SPREAD = 0.1
+
+
+def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixtures:
+    """`senones` says what each frame is. Those marked -1 are background, which replaces the model's noise."""
+    spoken = senones >= 0
+    means, variances = _transform(mixtures, mixtures.moments(features[..., spoken], senones[spoken]))
+    background = features[..., ~spoken]
+    weights = mixtures.weights.copy()
+    if clusters := min(_CLUSTERS, background.shape[-1] // _FRAMES_PER_CLUSTER):
+        states = slice(NOISE * STATES, (NOISE + 1) * STATES)
+        weights[states] = 0
+        for stream, frames in enumerate(background):
+            own = NOISE, stream, slice(clusters)
+            means[own], spread, weights[states, stream, :clusters] = _cluster(frames.T, clusters)
+            variances[own] = _BLUR * spread + _LEAST_SPREAD * variances[:, stream].mean(axis=(0, 1))
+    return Mixtures(means, variances, weights, mixtures.phones)
+
+
+def _transform(mixtures: Mixtures, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Maximum likelihood linear regression of the means, and one factor for each term's variances."""
+    means, variances = mixtures.means.copy(), mixtures.variances.copy()
+    for stream in range(STREAMS):
+        mean, variance = (each[:, stream].reshape(-1, TERMS) for each in (means, variances))
+        squares, sums, counts = np.split(
+            moments[:, stream].reshape(len(mean), -1), [TERMS, 2 * TERMS], axis=1
+        )
+        prior = _PRIOR_FRAMES / len(mean)
+        inputs = np.vstack([mean.T, np.ones(len(mean), np.float32)])
+        normal = (((counts + prior) / variance).T.copy()[:, None] * inputs) @ inputs.T
+        targets = inputs @ ((sums + prior * mean) / variance)
+        moved = (np.linalg.solve(normal, targets.T[..., None])[..., 0] @ inputs).T
+        scatter = ((squares - 2 * moved * sums + counts * moved**2) / variance).sum(axis=0)
+        means[:, stream] = moved.reshape(-1, GAUSSIANS, TERMS)
+        # Half of the step: the frames were chosen to fit, so the whole would be too sure.
+        variances[:, stream] *= np.sqrt((scatter + _PRIOR_FRAMES) / (counts.sum() + _PRIOR_FRAMES))
+    return means, variances
+
+
+def _cluster(frames: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Means, variances and weights, by k-means from frames of every loudness."""
+    by_loudness = np.argsort(frames[:, 0], kind="stable")
+    means = frames[by_loudness[(2 * np.arange(clusters) + 1) * len(frames) // (2 * clusters)]]
+    for _ in range(4):
+        nearest = ((means**2).sum(axis=1) - 2 * frames @ means.T).argmin(axis=1)
+        members = (nearest == np.arange(clusters)[:, None]).astype(np.float32)
+        sizes = np.maximum(members.sum(axis=1, keepdims=True), 1)
+        means = members @ frames / sizes
+    return means, np.maximum(members @ frames**2 / sizes - means**2, 0), sizes[:, 0] / len(frames)

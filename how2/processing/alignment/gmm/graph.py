@@ -1,0 +1,163 @@
+"""The search graph of a passage: every reading of every word, with pauses, unscripted sound and skips."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from how2.processing.alignment.english.lexicon import SILENCE, Pronunciation
+from how2.processing.alignment.english.pronouncer import Lattice
+from how2.processing.alignment.gmm.model import FIRST, INSIDE, LAST
+from how2.processing.alignment.script import Token
+
+# Kinds of node. A junction lies between words and takes no time; the others have three states.
+JUNCTION, PAUSE, GARBAGE, PHONE = range(4)
+
+# Costs in nats.
+_PAUSE = 6.0
+_GARBAGE = 15.0
+_SKIP_WORD = 65.0
+# An aside has to be heard clearly.
+_SKIP_ASIDE = -10.0
+_SKIP_SENTENCE = 80.0
+# For a word that ends as if before a pause.
+_CLEAN_END = 5.0
+_RARER_READING = 2.0
+
+_QUIET = INSIDE, SILENCE, SILENCE, SILENCE
+
+
+class Graph(NamedTuple):
+    """Nodes in the order of their tokens. A token's nodes begin with the gap before it."""
+
+    kinds: np.ndarray
+    tokens: np.ndarray
+    # Whether the node lies where a sentence or a clause ends.
+    at_break: np.ndarray
+    # Place in the word, phone, phone before and phone after.
+    triphones: np.ndarray
+    # Node n is entered from sources[edges[n] : edges[n + 1]].
+    edges: np.ndarray
+    sources: np.ndarray
+    costs: np.ndarray
+
+
+class _Arc(NamedTuple):
+    """One pronunciation of one spoken word, from one place to another. One without phones goes unsaid."""
+
+    source: int
+    target: int
+    phones: Pronunciation
+    cost: float
+
+
+_Entries = list[tuple[int, float]]
+
+
+def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
+    leaving: list[list[_Arc]] = [[]]
+    firsts = [_lay_out(lattice, leaving) for lattice in lattices] + [len(leaving) - 1]
+    builder = _Builder(leaving)
+    breaks, opening = [True], None
+    for index, (token, following) in enumerate(zip_longest(tokens, tokens[1:])):
+        builder.token = index
+        junction = builder.add_place(firsts[index], between_tokens=True)
+        for place in range(firsts[index] + 1, firsts[index + 1]):
+            builder.add_place(place, between_tokens=False)
+        opening = junction if opening is None else opening
+        skips = builder.to_junction[firsts[index + 1]]
+        skips.append((junction, _SKIP_ASIDE if token.aside else _SKIP_WORD))
+        if following is None or following.sentence != token.sentence:
+            skips.append((opening, _SKIP_SENTENCE))
+            opening = None
+        breaks.append(opening is None or not token.text[-1].isalnum())
+    builder.token = len(tokens)
+    builder.add_place(firsts[-1], between_tokens=True)
+    return builder.finish(np.array(breaks))
+
+
+def _lay_out(lattice: Lattice, leaving: list[list[_Arc]]) -> int:
+    """Add a token's arcs after the last place, and return that place. Arcs only lead forward."""
+    first = len(leaving) - 1
+    for slot in lattice:
+        start = len(leaving) - 1
+        end = start + 1 + sum(len(reading) - 1 for reading in slot if reading)
+        leaving += [[] for _ in range(start, end)]
+        spare = iter(range(start + 1, end))
+        for rank, reading in enumerate(slot):
+            source, cost = start, _RARER_READING * (rank > 0)
+            for position, word in enumerate(reading or [((),)], 1):
+                target = next(spare) if position < len(reading) else end
+                leaving[source] += [_Arc(source, target, phones, cost) for phones in word]
+                source, cost = target, 0.0
+    return first
+
+
+class _Builder:
+    def __init__(self, leaving: list[list[_Arc]]) -> None:
+        self.token = 0
+        self.to_junction: dict[int, _Entries] = defaultdict(list)
+        # The last nodes of the words that end at a place: by the next phone, then by their own.
+        self._to_word: dict[int, dict[int, dict[int, list[int]]]] = defaultdict(dict)
+        self._leaving = leaving
+        self._nodes: list[tuple[int, ...]] = []
+        self._entries: _Entries = []
+
+    def _add(self, kind: int, entries: _Entries, triphone: tuple[int, ...] = _QUIET) -> int:
+        self._entries += entries
+        self._nodes.append((kind, self.token, len(self._entries), *triphone))
+        return len(self._nodes) - 1
+
+    def add_place(self, place: int, between_tokens: bool) -> int:
+        """Add the gap at a place and the words that leave it, and return its junction."""
+        junction = len(self._nodes) + 1 + between_tokens
+        entries = self.to_junction.pop(place, [])
+        entries.append((self._add(PAUSE, [(junction, _PAUSE)]), 0))
+        if between_tokens:
+            entries.append((self._add(GARBAGE, [(junction, _GARBAGE)]), 0))
+        self._add(JUNCTION, entries)
+        arrivals = self._to_word.pop(place, {})
+        for arc in self._leaving[place]:
+            if not arc.phones:
+                self.to_junction[arc.target].append((junction, arc.cost))
+                continue
+            ways_in = {SILENCE: [junction]} | arrivals.get(arc.phones[0], {})
+            self._add_word(
+                arc, {before: [(node, arc.cost) for node in nodes] for before, nodes in ways_in.items()}
+            )
+        return junction
+
+    def _add_word(self, arc: _Arc, ways_in: dict[int, _Entries]) -> None:
+        """The first phone has a node for each phone that may come before, and the last for each after."""
+        position = FIRST
+        for phone, after in pairwise(arc.phones):
+            ways_in = {phone: [(node, 0.0) for node in self._add_phone(ways_in, position, phone, after)]}
+            position = INSIDE
+        position, phone = position + LAST, arc.phones[-1]
+        self.to_junction[arc.target] += [
+            (node, _CLEAN_END) for node in self._add_phone(ways_in, position, phone, SILENCE)
+        ]
+        for after in dict.fromkeys(each.phones[0] for each in self._leaving[arc.target] if each.phones):
+            nodes = self._add_phone(ways_in, position, phone, after)
+            self._to_word[arc.target].setdefault(after, {}).setdefault(phone, []).extend(nodes)
+
+    def _add_phone(self, ways_in: dict[int, _Entries], position: int, phone: int, after: int) -> list[int]:
+        return [
+            self._add(PHONE, entries, (position, phone, before, after)) for before, entries in ways_in.items()
+        ]
+
+    def finish(self, breaks: np.ndarray) -> Graph:
+        nodes = np.array(self._nodes)
+        sources, costs = zip(*self._entries, strict=True)
+        kinds, tokens, edges = nodes[:, :3].T.copy()
+        return Graph(
+            kinds,
+            tokens,
+            breaks[tokens],
+            nodes[:, 3:],
+            np.append(0, edges),
+            np.array(sources),
+            np.array(costs, np.float64),
+        )

@@ -1,0 +1,55 @@
+"""What the search for anchors hears: two halves of each phone, out of context, in every second frame."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from how2.processing.alignment.anchors import STEP_RATE, Anchor
+from how2.processing.alignment.english.lexicon import SILENCE
+from how2.processing.alignment.english.pronouncer import Lattice, likeliest_words
+from how2.processing.alignment.gmm.cepstra import FRAME_RATE, streams
+from how2.processing.alignment.gmm.mixtures import Mixtures
+from how2.processing.alignment.gmm.model import PLAIN_SENONES, STATES
+
+STEP = FRAME_RATE // STEP_RATE
+
+# In nats.
+_HEAD_START = 0.7
+_WORST_GAIN = -6.0
+_NEGLIGIBLE = -30.0
+# No phone lasts this many steps.
+_STEADY = 41
+
+
+def spelling(lattice: Lattice) -> list[int]:
+    return [2 * phone + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
+
+
+def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
+    return streams(cepstra, start * STEP, end * STEP, STEP)
+
+
+def senones(anchors: Iterable[Anchor], steps: int) -> np.ndarray:
+    """A senone for each step of an anchor, and -1 for the others."""
+    units = np.full(steps, -1)
+    for anchor in anchors:
+        units[anchor.first_step : anchor.end_step] = anchor.units
+    # The first half of a phone opens in its first state, and the second closes in its last.
+    opens, closes = np.diff(units, prepend=-1) != 0, np.diff(units, append=-1) != 0
+    phones, late = np.divmod(units, 2)
+    return np.where(units < 0, -1, phones * STATES + np.where(late, 1 + closes, 1 - opens))
+
+
+def gains(mixtures: Mixtures, cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Steps x half phones: how much better each fits than the average phone, or than silence."""
+    states = mixtures.score(features(cepstra, start, end), np.arange(PLAIN_SENONES)).reshape(
+        -1, STATES, end - start
+    )
+    halves = np.maximum(states[:, :-1], states[:, 1:]).reshape(-1, end - start)
+    halves = np.maximum(halves - halves.max(axis=0), _NEGLIGIBLE)
+    average = np.log(np.exp(halves).mean(axis=0)) - _HEAD_START
+    halves -= np.maximum(average, halves[2 * SILENCE : 2 * SILENCE + 2].max(axis=0))
+    found = np.maximum(halves, _WORST_GAIN).T.copy()
+    # A held note of music can pass for one phone for seconds, so what is steady earns nothing.
+    sums = np.pad(found, ((_STEADY // 2 + 1, _STEADY // 2), (0, 0))).cumsum(axis=0)
+    return found - np.maximum(sums[_STEADY:] - sums[:-_STEADY], 0) / _STEADY

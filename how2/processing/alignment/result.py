@@ -1,0 +1,64 @@
+"""What an aligner takes and gives. Times are seconds from the first sample."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from how2.records import Sentence, Word
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class AlignerOptions(Struct, frozen=True, kw_only=True):
+    """Which aligner to load, and how. docs/settings.md explains each option."""
+
+    aligner: str = "gmm"
+    language: str = "en"
+    model: str = "facebook/wav2vec2-base-960h"
+    lexicon: str | None = None
+    padding: float = 0.05
+    device: str = "auto"
+    # None leaves torch's own setting.
+    threads: int | None = None
+
+
+class Heard(NamedTuple):
+    """A word that an aligner found."""
+
+    start: float
+    end: float
+    # Log odds that it is this word.
+    evidence: float
+    # Seconds of other speech since the word before.
+    unscripted: float = 0.0
+
+
+class AlignedSentence(Struct):
+    # One per whitespace-separated written word.
+    words: list[Word]
+    # Padded edges for a clip. None if the sentence was not found.
+    start: float | None
+    end: float | None
+    score: float
+    # Why the sentence is unusable whatever its score: no_words or not_found.
+    reason: str | None = None
+
+
+class Aligned(Struct):
+    sentences: list[AlignedSentence]
+    # The sentences' mean score, weighted by their numbers of words.
+    score: float
+    # Audio time = cue time * (1 + drift) + offset. None without cue times or confident sentences.
+    offset: float | None
+    drift: float | None
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for sentence in self.sentences for word in sentence.words]
+
+
+class Aligner(Protocol):
+    def align(self, audio: Iterable["np.ndarray"], sentences: Sequence[Sentence]) -> Aligned:
+        """Time the sentences, given in spoken order, in blocks of 16 kHz mono int16 samples."""

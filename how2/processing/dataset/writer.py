@@ -1,0 +1,151 @@
+"""The dataset folder: every split's tables, the summary task and the SentencePiece models."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import msgspec
+
+from how2.common.console import say
+from how2.config import Config
+from how2.processing.dataset.layout import Folder, Recording, Utterance, kaldi_core
+from how2.processing.dataset.pieces import train_pieces
+from how2.processing.sources.official.dossier import Dossier, read_dossier
+from how2.processing.text.normalise import normalise, word_tokens
+from how2.records import Member
+from how2.workdir.catalog import VideoEntry
+from how2.workdir.folder import Workdir
+
+_SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest"}
+
+
+class _Spooled(msgspec.Struct, array_like=True):
+    recording: Recording
+    visual: str | None
+    # In word tokens: the summary, and the transcript or else each sentence.
+    summary: str | None
+    transcript: str | dict[str, str]
+
+
+class Writer(ExitStack):
+    """Videos are added as the manifests are read, and wait on disk until their splits are known."""
+
+    def __init__(self, workdir: Workdir, config: Config) -> None:
+        super().__init__()
+        self._workdir = workdir
+        self._config = config
+        self._spool = self.enter_context(TemporaryFile(dir=workdir.state))  # noqa: SIM115
+        self._places: dict[str, tuple[int, int]] = {}
+
+    def add(self, entry: VideoEntry) -> None:
+        video, visual = entry.video, entry.features.visual
+        dossier = read_dossier(self._workdir, video)
+        summary = dossier.summary or " ".join(word_tokens(video.summary or ""))
+        spoken = [
+            each.sentence for each in entry.sentences if each.kept and summary and not dossier.transcript
+        ]
+        spooled = _Spooled(
+            self._recording(entry, dossier),
+            self._workdir.address(visual.pooled) if visual else None,
+            summary,
+            dossier.transcript or {each.id: " ".join(word_tokens(each.text or "")) for each in spoken},
+        )
+        data = msgspec.msgpack.encode(spooled)
+        self._places[video.id] = self._spool.tell(), len(data)
+        self._spool.write(data)
+
+    def write(self, members: Iterable[Member], root: Path) -> None:
+        by_split = defaultdict(list)
+        # This order sorts the sentences too, whatever one id is a prefix of.
+        for member in sorted(members, key=lambda member: f"{member.video_id}_"):
+            if member.split:
+                by_split[member.split].append(member)
+        for split, each in by_split.items():
+            self._write_split(split, each, root)
+        texts = sorted((root / "data" / "train").glob("text.id.*"))
+        for language in (text.suffix[1:] for text in texts):
+            train_pieces(
+                root / f"data/train/text.{language}", language, self._config.assemble.vocabulary, root / "spm"
+            )
+        if not texts:
+            say("There is no train text, so no SentencePiece model is made.")
+
+    def _recording(self, entry: VideoEntry, dossier: Dossier) -> Recording:
+        address, speech = self._workdir.address, entry.features.speech
+        spelled = {segment.id: (segment.start, segment.end) for segment in dossier.segments}
+        utterances, wav = [], None
+        for each in (each for each in entry.sentences if each.kept):
+            sentence, span = each.sentence, each.span
+            texts = {self._config.language: sentence.text, **each.translations}
+            utterance = Utterance(
+                sentence.id,
+                spelled.get(sentence.id) or ((_seconds(span[0]), _seconds(span[1])) if span else None),
+                {
+                    language: text.replace("\r", " ").replace("\n", " ")
+                    for language, text in texts.items()
+                    if text
+                },
+                normalise(sentence.text or ""),
+                address(each.matrix) if each.matrix else None,
+            )
+            utterances.append(utterance)
+            wav = wav or (each.clip and each.clip.recording)
+        utterances.sort(key=lambda utterance: utterance.id)
+        cmvn = address(speech.cmvn) if speech else None
+        return Recording(entry.video.id, utterances, address(wav) if wav else None, cmvn)
+
+    def _read(self, member: Member) -> _Spooled:
+        offset, size = self._places[member.video_id]
+        self._spool.seek(offset)
+        spooled = msgspec.msgpack.decode(self._spool.read(size), type=_Spooled)
+        utterances = spooled.recording.utterances
+        utterances[:] = [each for each in utterances if each.id not in member.excluded]
+        return spooled
+
+    def _write_split(self, split: str, members: list[Member], root: Path) -> None:
+        shapes: Counter[frozenset[str]] = Counter()
+        languages: set[str] = set()
+        for recording in (self._read(member).recording for member in members):
+            shapes.update(map(recording.parts, recording.utterances))
+            languages.update(*(each.texts for each in recording.utterances))
+        core = kaldi_core(shapes) if shapes else None
+        # The official files have to list every sentence. If some lack a part, Kaldi gets a folder of its own.
+        official = self._config.fetch.subset is not None
+        with (
+            Folder(root / "data" / split) as data,
+            Folder(root / "kaldi" / split) as kaldi,
+            Folder(root / _SUMMARY_FOLDERS.get(split, f"sum_{split}")) as summaries,
+        ):
+            for member in members:
+                spooled = self._read(member)
+                data.write_texts(spooled.recording, languages)
+                data.write_kaldi(spooled.recording, None if official else core)
+                if official and len(shapes) > 1:
+                    kaldi.write_kaldi(spooled.recording, core)
+                data.write("visual.scp", [f"{member.video_id} {spooled.visual}"] if spooled.visual else [])
+                _write_summary(summaries, member, spooled)
+        if core is not None and len(shapes) > 1:
+            whole = sum(count for shape, count in shapes.items() if core <= shape)
+            where = f"dataset/{'kaldi' if official else 'data'}/{split}"
+            held = f"{whole:,} of {shapes.total():,} sentences"
+            say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(core)}.")
+
+
+def _write_summary(folder: Folder, member: Member, spooled: _Spooled) -> None:
+    transcript = spooled.transcript
+    if isinstance(transcript, dict):
+        transcript = " ".join(filter(None, map(transcript.get, member.sentences)))
+    if spooled.summary and transcript:
+        folder.write("desc.tok.txt", [f"{member.video_id} {spooled.summary}"])
+        folder.write("tran.tok.txt", [f"{member.video_id} {transcript}"])
+
+
+def _listed(tables: frozenset[str]) -> str:
+    return ", ".join(sorted(tables)) or "id"
+
+
+def _seconds(time: float) -> str:
+    """Fine enough to name a sample, and never in exponent form."""
+    return f"{time:.7f}".rstrip("0").removesuffix(".")

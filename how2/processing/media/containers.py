@@ -1,0 +1,126 @@
+"""Opening media files, choosing their streams, and the origin of their clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+from av.audio.stream import AudioStream
+from av.container import InputContainer, OutputContainer
+from av.stream import Discard, Disposition, Stream
+from av.video.stream import VideoStream
+
+from how2.common.errors import Unusable
+
+MAX_HOURS = 24
+_STILLS = Disposition.attached_pic | Disposition.timed_thumbnails
+_MAX_PRIMING_SECONDS = 0.5
+_MAX_DAMAGED_SHARE = 0.1
+
+
+@contextmanager
+def open_media(path: Path) -> Iterator[InputContainer]:
+    """Whatever FFmpeg cannot read within the block makes the video unusable."""
+    try:
+        # An absolute path is never taken for a URL, and a playlist in disguise stays off the network.
+        with av.open(
+            str(path.absolute()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        ) as container:
+            yield container
+    except av.error.MemoryError as error:
+        raise MemoryError from error
+    except av.FFmpegError as error:
+        detail = f"{path.name} cannot be read as audio or video: {error.strerror}."
+        raise Unusable("unreadable", detail) from error
+
+
+def new_media(path: Path, format: str) -> OutputContainer:
+    """A file whose bytes depend on its content alone. It appears with its first packet: see `writing`."""
+    options = {"fflags": "+bitexact"} | ({"movflags": "+faststart"} if format == "mp4" else {})
+    return av.open(str(path.absolute()), "w", format=format, container_options=options)
+
+
+@contextmanager
+def writing(container: OutputContainer) -> Iterator[OutputContainer]:
+    """Completes the file or, if the block fails, removes it."""
+    path = Path(container.name)
+    try:
+        with container:
+            yield container
+    except BaseException as error:
+        path.unlink(missing_ok=True)
+        # A full disk must not pass for one of FFmpeg's complaints about the input.
+        if isinstance(error, av.FFmpegError) and isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+def sound_stream(container: InputContainer) -> AudioStream | None:
+    return min(container.streams.audio, key=_player_preference, default=None)
+
+
+def picture_stream(container: InputContainer) -> VideoStream | None:
+    moving = [stream for stream in container.streams.video if not stream.disposition & _STILLS]
+    return min(moving, key=_player_preference, default=None)
+
+
+def _player_preference(stream: Stream) -> tuple[bool, bool]:
+    return stream.codec_context is None, not stream.disposition & Disposition.default
+
+
+def clock_origin(container: InputContainer) -> float:
+    """The timestamp, in seconds, that a player shows as 0:00."""
+    start = (container.start_time or 0) / av.time_base
+    # A start just below zero is an audio encoder's warm-up, which is never heard.
+    return 0.0 if -_MAX_PRIMING_SECONDS < start < 0 else start
+
+
+def tick_seconds(stream: Stream) -> float:
+    return float(stream.time_base or 0)
+
+
+def read_packets(container: InputContainer, stream: Stream) -> Iterator[av.Packet[Any]]:
+    """One stream's packets. Where the format allows it, the other streams' bytes are not even read."""
+    for other in container.streams:
+        if other.index != stream.index:
+            other.discard = Discard.all
+    return (packet for packet in container.demux(stream) if packet.size)
+
+
+def refuse_too_long(seconds: float, name: str) -> None:
+    if seconds > MAX_HOURS * 3600:
+        detail = f"{name} lasts {seconds / 3600:.1f} hours, and the limit is {MAX_HOURS}. Split it first."
+        raise Unusable("too_long", detail)
+
+
+class Decoder:
+    """Decodes on one thread and, like a player, steps over a damaged packet here and there."""
+
+    def __init__(self, stream: AudioStream | VideoStream, name: str) -> None:
+        if stream.codec_context is None:
+            raise Unusable("unreadable", f"The {stream.type} of {name} is in an unknown encoding.")
+        self.codec = stream.codec_context
+        self.codec.thread_count = 1
+        self._what = f"{stream.type} of {name}"
+        self._packets = self._damaged = 0
+
+    def frames(self, packets: Iterable[av.Packet[Any]]) -> Iterator[Any]:
+        """Every frame of these packets. Decoding can afterwards go on from any key frame."""
+        for packet in chain(packets, [None]):
+            self._packets += 1
+            try:
+                yield from self.codec.decode(packet)
+            except av.error.MemoryError:
+                raise
+            except av.FFmpegError:
+                self._damaged += 1
+        self.codec.flush_buffers()
+
+    def refuse_if_damaged(self) -> None:
+        if self._damaged > _MAX_DAMAGED_SHARE * self._packets:
+            detail = f"{self._damaged / self._packets:.0%} of the {self._what} cannot be decoded."
+            raise Unusable("unreadable", detail)

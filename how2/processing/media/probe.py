@@ -1,0 +1,158 @@
+"""What a media file holds, and whether all of it is there, without decoding it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from how2.common.errors import Unusable
+from how2.processing.media.containers import (
+    clock_origin,
+    open_media,
+    picture_stream,
+    refuse_too_long,
+    sound_stream,
+    tick_seconds,
+)
+from how2.processing.media.tracks import SubtitleTrack, text_tracks
+
+# Other formats state no length. FFmpeg guesses one, and falling short of a guess proves nothing.
+_FORMATS_STATING_LENGTH = {"matroska", "flac", "flv", "asf"}
+_MP3_LENGTH_TAGS = (b"Xing", b"Info", b"VBRI")
+_MAX_MP3_FRAME_BYTES = 1441
+# Programs that write WAV to a pipe put a huge placeholder where the size belongs.
+_RIFF_PLACEHOLDER_SIZE = 0x7FFF0000
+_SLACK_SECONDS = 0.5
+_SLACK_SHARE = 0.01
+_TAIL_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class MediaInfo:
+    duration: float
+    has_audio: bool
+    has_picture: bool
+    subtitle_tracks: list[SubtitleTrack]
+
+
+def probe(path: Path) -> MediaInfo:
+    """Raises `Unusable` with the reason `unreadable`, `truncated` or `too_long`."""
+    try:
+        return _inspect(path)
+    except Unusable as error:
+        if error.reason == "unreadable" and _is_partial_mp4(path):
+            raise _truncated(path, "it ends before its index does") from error
+        raise
+
+
+def _inspect(path: Path) -> MediaInfo:
+    with open_media(path) as container:
+        has_audio, has_picture = sound_stream(container) is not None, picture_stream(container) is not None
+        if not (has_audio or has_picture):
+            raise Unusable("unreadable", f"{path.name} holds neither audio nor video.")
+        tracks, origin = text_tracks(container), clock_origin(container)
+        stated = _stated_seconds(container, path)
+        refuse_too_long(stated or 0, path.name)
+        size, stated_size = path.stat().st_size, _stated_bytes(container, path)
+        if size < stated_size:
+            raise _truncated(path, f"it has {size:,} of at least {stated_size:,} bytes")
+        end = _end_of_tail(container)
+    if end is None or _falls_short(end - origin, stated):
+        # Seeking can overshoot, or miss a long last subtitle. Only reading it all is proof.
+        with open_media(path) as container:
+            end = _end_of_packets(container)
+    if end is None:
+        raise _truncated(path, "it ends after its header")
+    # Matroska counts its length from timestamp 0, other formats from their first packet.
+    if _falls_short(max(end, end - origin), stated):
+        raise _truncated(path, f"it ends after {end - origin:.1f} of {stated:.1f} seconds")
+    duration = min(end - origin, stated) if stated else end - origin
+    refuse_too_long(duration, path.name)
+    return MediaInfo(duration, has_audio, has_picture, tracks)
+
+
+def _truncated(path: Path, evidence: str) -> Unusable:
+    return Unusable("truncated", f"{path.name} is cut short: {evidence}. Download or copy it again.")
+
+
+def _falls_short(seconds: float, stated: float | None) -> bool:
+    return stated is not None and stated - seconds > max(_SLACK_SECONDS, _SLACK_SHARE * stated)
+
+
+def _format(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
+
+
+def _stated_seconds(container: InputContainer, path: Path) -> float | None:
+    format = _format(container)
+    if format == "mov":
+        # The file's own length would count chapter and timecode tracks too.
+        streams = [stream for stream in (sound_stream(container), picture_stream(container)) if stream]
+        ends = [((s.start_time or 0) + s.duration) * tick_seconds(s) for s in streams if s.duration]
+        return max(ends) - clock_origin(container) if ends else None
+    stated = format in _FORMATS_STATING_LENGTH or (format == "mp3" and _has_length_tag(container, path))
+    return container.duration / av.time_base if stated and container.duration else None
+
+
+def _has_length_tag(container: InputContainer, path: Path) -> bool:
+    """An MP3 may state its length in a silent frame just before the first one that is played."""
+    first = next(container.demux(audio=0)).pos or 0
+    start = max(0, first - _MAX_MP3_FRAME_BYTES)
+    before = _read(path, start, first - start)
+    # The tag follows the frame's zeroed side information; the same letters in a title do not.
+    return any(bytes(8) + tag in before for tag in _MP3_LENGTH_TAGS)
+
+
+def _stated_bytes(container: InputContainer, path: Path) -> int:
+    if _format(container) == "mov":
+        indexes = [stream.index_entries for stream in container.streams if stream.type in ("audio", "video")]
+        last_entries = [index[len(index) - 1] for index in indexes if len(index)]
+        return max((entry.pos + entry.size for entry in last_entries), default=0)
+    head = _read(path, 0, 8)
+    size = int.from_bytes(head[4:], "little")
+    return size if head.startswith(b"RIFF") and size < _RIFF_PLACEHOLDER_SIZE else 0
+
+
+def _is_partial_mp4(path: Path) -> bool:
+    """Whether the file starts as an MP4 but lacks a whole index, which most writers put last."""
+    if not path.is_file() or _read(path, 4, 4) != b"ftyp":
+        return False
+    position, size = 0, path.stat().st_size
+    while position < size:
+        box = _read(path, position, 16)
+        length = int.from_bytes(box[:4], "big")
+        position += (int.from_bytes(box[8:], "big") if length == 1 else length) or size
+        if box[4:8] == b"moov":
+            return position > size
+    return True
+
+
+def _read(path: Path, offset: int, count: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return file.read(count)
+    except PermissionError:
+        return b""
+
+
+def _end_of_tail(container: InputContainer) -> float | None:
+    tail = (container.duration or 0) - _TAIL_SECONDS * av.time_base
+    if tail > 0:
+        with suppress(av.FFmpegError):
+            container.seek((container.start_time or 0) + tail)
+    return _end_of_packets(container)
+
+
+def _end_of_packets(container: InputContainer) -> float | None:
+    """The timestamp, in seconds, at which the last of the remaining packets ends."""
+    ends: dict[int, int] = {}
+    with suppress(av.InvalidDataError, av.error.EOFError):
+        for packet in container.demux():
+            start = packet.dts if packet.pts is None else packet.pts
+            if start is not None:
+                end = start + (packet.duration or 0)
+                ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
+    return max((end * tick_seconds(container.streams[index]) for index, end in ends.items()), default=None)

@@ -1,0 +1,69 @@
+"""Joining picture and sound that were downloaded apart, without encoding them again."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Stream
+
+from how2.common.errors import Unusable
+from how2.processing.media.containers import (
+    new_media,
+    open_media,
+    picture_stream,
+    read_packets,
+    sound_stream,
+    tick_seconds,
+    writing,
+)
+from how2.processing.media.probe import probe
+
+_FORMATS = {".mkv": "matroska", ".mp4": "mp4", ".m4a": "mp4", ".webm": "webm"}
+
+
+def remux(parts: Sequence[Path], target: Path) -> None:
+    """Copy the first picture and the first sound among `parts`. An .mkv target takes any encoding."""
+    # Once joined, a part that was cut short would look whole.
+    contents = {part: probe(part) for part in parts}
+    picture = [(part, picture_stream) for part, info in contents.items() if info.has_picture]
+    sound = [(part, sound_stream) for part, info in contents.items() if info.has_audio]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.partial")
+    with ExitStack() as stack:
+        sources = [(stack.enter_context(open_media(part)), pick) for part, pick in picture[:1] + sound[:1]]
+        output = stack.enter_context(writing(new_media(partial, _FORMATS[target.suffix.lower()])))
+        tracks = []
+        for container, pick in sources:
+            source = pick(container)
+            assert source is not None
+            try:
+                copy = output.add_stream_from_template(source, opaque=True)
+            except ValueError as error:
+                raise Unusable(
+                    "unreadable", f"{target.name} cannot hold its {source.type}: {error}."
+                ) from error
+            tracks.append(_timed_packets(container, source, copy))
+        for _, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
+            output.mux(packet)
+    partial.replace(target)
+
+
+def _timed_packets(
+    container: InputContainer, source: Stream, copy: Stream
+) -> Iterator[tuple[float, av.Packet[Any]]]:
+    """Packets addressed to `copy`, with their decoding times. Timestamps stay, as the parts share a clock."""
+    tick, time = tick_seconds(source), float("-inf")
+    for packet in read_packets(container, source):
+        # An audio encoder's warm-up lies before zero. Matroska would delay everything to make room for it.
+        if source.type == "audio" and (packet.pts or 0) <= -(packet.duration or 1):
+            continue
+        if packet.dts is not None:
+            time = packet.dts * tick
+        packet.stream = copy
+        yield time, packet

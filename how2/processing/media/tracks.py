@@ -1,0 +1,53 @@
+"""Subtitle tracks inside a media file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from av.container import InputContainer
+from av.stream import Disposition
+
+from how2.common.errors import Unusable
+from how2.processing.media.containers import clock_origin, open_media, read_packets, tick_seconds
+
+# The others hold pictures of text.
+_TEXT_CODECS = {"ass", "ssa", "mov_text", "srt", "subrip", "text", "webvtt"}
+_ASS_FIELDS_BEFORE_TEXT = 8
+
+
+@dataclass(frozen=True)
+class SubtitleTrack:
+    index: int
+    language: str | None
+    """As the file spells it, usually in three letters."""
+
+
+def text_tracks(container: InputContainer) -> list[SubtitleTrack]:
+    """Forced tracks come last: they hold only the lines spoken in another language."""
+    streams = [
+        stream
+        for stream in container.streams.subtitles
+        if stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
+    ]
+    streams.sort(key=lambda stream: bool(stream.disposition & Disposition.forced))
+    return [SubtitleTrack(s.index, None if s.language in (None, "", "und") else s.language) for s in streams]
+
+
+def extract_subtitles(path: Path, index: int) -> str:
+    """The text track with this stream index, as SRT on the player's clock."""
+    import pysubs2
+
+    subtitles = pysubs2.SSAFile()
+    with open_media(path) as container:
+        if index not in [track.index for track in text_tracks(container)]:
+            raise Unusable("no_subtitles", f"Stream {index} of {path.name} is not a text subtitle track.")
+        stream = container.streams[index]
+        origin, tick = clock_origin(container), tick_seconds(stream)
+        for packet in read_packets(container, stream):
+            start = (packet.pts or 0) * tick - origin
+            end = start + (packet.duration or 0) * tick
+            start_ms, end_ms = (round(1000 * max(seconds, 0)) for seconds in (start, end))
+            # FFmpeg decodes every text format to ASS events.
+            for event in packet.decode():
+                text = event.ass.decode(errors="replace").split(",", _ASS_FIELDS_BEFORE_TEXT)[-1]
+                subtitles.append(pysubs2.SSAEvent(start_ms, end_ms, text))
+    return subtitles.to_string("srt")

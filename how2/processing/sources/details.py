@@ -1,0 +1,48 @@
+"""A video's title, description and licence."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from how2.common.errors import How2Error, Unusable
+from how2.common.files import read_text
+
+
+class Details(msgspec.Struct):
+    """All that is kept of yt-dlp's info. The rest can hold cookies and the user's network address."""
+
+    title: str | None = None
+    description: str | None = None
+    license: str | None = None
+
+
+def from_info(info: Mapping[str, Any]) -> Details:
+    values = (info.get(name) for name in Details.__struct_fields__)
+    return Details(*(value.strip() or None if isinstance(value, str) else None for value in values))
+
+
+def read_details(info: Path | None, description: Path | None) -> Details:
+    details = Details()
+    if info:
+        try:
+            details = from_info(msgspec.json.decode(read_text(info), type=dict[str, Any]))
+        except msgspec.DecodeError as error:
+            raise How2Error(f"{info} is not yt-dlp's info file: {error}.") from error
+    if description:
+        details.description = read_text(description).strip() or details.description
+    return details
+
+
+def check_license(license: str | None, accepted: Sequence[str]) -> None:
+    """A licence passes if it contains the words of any accepted one. `cc` stands for Creative Commons."""
+    if accepted and not any(_words(each) in _words(license or "") for each in accepted):
+        stated = f"Its licence is '{license}'" if license else "It states no licence"
+        raise Unusable("license", f"{stated}, and only {' or '.join(map(repr, accepted))} is accepted.")
+
+
+def _words(license: str) -> str:
+    spaced = " " + " ".join(re.findall(r"[^\W\d_]+|\d+", license.casefold())) + " "
+    return spaced.replace(" creative commons ", " cc ").replace(" attribution ", " by ")

@@ -1,0 +1,90 @@
+"""From the sources that a user names to the videos in them."""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from how2.common.errors import How2Error
+from how2.config import Config
+from how2.processing.sources import folders, lists, names
+from how2.processing.sources.online.listing import Listings
+from how2.processing.sources.wanted import Wanted
+from how2.workdir.folder import Workdir
+
+Found = Iterator[tuple[str, Wanted]]
+
+
+class Discovery:
+    def __init__(self, workdir: Workdir, config: Config, listings: Listings, named: Collection[str]) -> None:
+        """Playlists within the `named` sources are listed anew."""
+        self._workdir = workdir
+        self._config = config
+        self._listings = listings
+        self._named = named
+        self._videos_beside = cache(self._index_folder)
+
+    def videos(self) -> dict[str, Wanted]:
+        """Every video once, in the order found, under a key that tells it from all others."""
+        fetch = self._config.fetch
+        videos: dict[str, Wanted] = {}
+        for source in fetch.sources:
+            for key, video in self._in_source(source):
+                videos.setdefault(key, video)
+        for query in fetch.searches:
+            for key, video in self._online(f"ytsearch{fetch.search_results}:{query}", query in self._named):
+                videos.setdefault(key, video)
+        return videos
+
+    def _in_source(self, source: str) -> Found:
+        anew = source in self._named
+        if lists.as_url(source):
+            yield from self._online(source, anew)
+            return
+        path = self._workdir.resolve(source)
+        if not path.exists():
+            # It may be an unmounted disk, and to go on would delete all that was made from it.
+            raise How2Error(f"The source {path} is gone. Bring it back, or drop it with `--forget {path}`.")
+        is_list = path.is_file() and path.suffix.lower() in lists.SUFFIXES
+        for item in lists.read_sources(path) if is_list else [lists.Item(str(path))]:
+            found = self._online(item.source, anew) if lists.as_url(item.source) else self._local(item.source)
+            for key, video in found:
+                paired = replace(video, subtitles=[item.subtitles]) if item.subtitles else video
+                yield key, paired.with_paths(self._workdir.relative)
+
+    def _online(self, url: str, anew: bool) -> Found:
+        for entry in self._listings.entries(url, anew):
+            yield entry.key, Wanted(name=entry.id, url=entry.url, refusal=entry.refusal)
+
+    def _local(self, path: str) -> Found:
+        if Path(path).is_dir():
+            videos = folders.gather(folders.walk(path), self._config.language)
+            if not videos:
+                raise How2Error(f"{path} holds no video, audio or subtitle file.")
+        else:
+            videos = dict([self._file(path)])
+        return ((self._workdir.relative(key), video) for key, video in videos.items())
+
+    def _file(self, path: str) -> tuple[str, Wanted]:
+        stem, kind = names.split_name(Path(path).name)
+        beside = self._videos_beside(Path(path).parent) if Path(path).exists() else {}
+        if path in beside:
+            key, video = beside[path]
+            return key, replace(
+                video, subtitles=[path], foreign_subtitles=[]
+            ) if kind == "subtitles" else video
+        if kind == "subtitles":
+            return path, Wanted(name=names.video_name(stem), subtitles=[path])
+        # Media of an unusual kind pairs as an MP4 of its name would.
+        alias = f"{Path(path).with_suffix('')}.mp4"
+        others = folders.files_beside(path) if Path(path).exists() else []
+        return path, replace(folders.gather({*others, alias}, self._config.language)[alias], media=[path])
+
+    def _index_folder(self, folder: Path) -> dict[str, tuple[str, Wanted]]:
+        videos = folders.gather(folders.files_beside(f"{folder}/"), self._config.language)
+        return {
+            path: (key, video)
+            for key, video in reversed(videos.items())
+            for path in video.media + video.subtitles + video.foreign_subtitles
+        }

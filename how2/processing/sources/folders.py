@@ -1,0 +1,104 @@
+"""Finding the videos in folders, each with the subtitles and metadata that belong to it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from how2.common.console import say
+from how2.common.errors import How2Error
+from how2.processing.sources import names
+from how2.processing.sources.wanted import Wanted
+from how2.processing.text import formats
+from how2.workdir.folder import MARKER
+
+
+def walk(root: str, skip_work_folders: bool = True) -> Iterator[str]:
+    """Every visible file below `root`, in a fixed order. Links are followed, but not in circles."""
+    seen = set()
+    for folder, subfolders, files in os.walk(root, onerror=_refuse, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen or (skip_work_folders and MARKER in files and folder != root):
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if _is_visible(folder, name))
+        yield from (f"{folder}/{name}" for name in sorted(files) if _is_visible(folder, name))
+
+
+def files_beside(path: str) -> list[str]:
+    folder = path.rpartition("/")[0]
+    with os.scandir(folder or "/") as entries:
+        return sorted(f"{folder}/{each.name}" for each in entries if _is_visible(folder, each.name))
+
+
+def gather(paths: Iterable[str], language: str) -> dict[str, Wanted]:
+    """The videos among these files, each under its media's path. Subtitles with no media are text alone."""
+    videos: dict[str, Wanted] = {}
+    by_stem: dict[str, dict[str, list[Wanted]]] = defaultdict(lambda: defaultdict(list))
+    sidecars = []
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        stem, kind = names.split_name(name)
+        if kind == "media":
+            video = videos[path] = Wanted(name=names.video_name(stem), media=[path])
+            # `talk.mp4.srt` goes with `talk.mp4` too.
+            for spelling in (stem, name):
+                by_stem[names.folded(spelling)][folder].append(video)
+        elif kind:
+            sidecars.append((kind != "subtitles", path, folder, stem, kind))
+    ranks = {}
+    for _, path, folder, stem, kind in sorted(sidecars):
+        owners, tag = _owners(by_stem, folder, stem)
+        if not owners and kind == "subtitles":
+            base, tag = _untagged(stem)
+            owners = [videos.setdefault(f"{folder}/{base}", Wanted(name=names.video_name(base)))]
+            by_stem[names.folded(base)][folder] = owners
+        rank = names.preference(tag, language)
+        for video in owners:
+            if kind == "subtitles":
+                ranks[path] = rank, formats.SUFFIXES.index(path[path.rindex(".") :].lower()), len(path)
+                found = video.foreign_subtitles if rank == names.FOREIGN else video.subtitles
+                found.append(path)
+                found.sort(key=ranks.__getitem__)
+            else:
+                setattr(video, kind, path)
+    return videos
+
+
+def _owners(by_stem: dict[str, dict[str, list[Wanted]]], folder: str, stem: str) -> tuple[list[Wanted], str]:
+    """The videos that a sidecar belongs to: those beside it, or else the only one of its stem elsewhere."""
+    elsewhere: tuple[list[Wanted], str] = [], ""
+    for base, tag in names.readings(stem):
+        folders = by_stem.get(names.folded(base), {})
+        if folder in folders:
+            return folders[folder], tag
+        if len(folders) == 1 and not elsewhere[0]:
+            [(other, owners)] = folders.items()
+            if owners[0].media and not any(path.rpartition("/")[0] == other for path in owners[0].subtitles):
+                elsewhere = owners, tag
+    return elsewhere
+
+
+def _untagged(stem: str) -> tuple[str, str]:
+    """With no media to show where the stem ends, `how_to` must not pass for Tongan."""
+    sure = [
+        (base, tag)
+        for base, tag in names.readings(stem)
+        if not tag or stem[len(base)] == "." or names.language_of(tag) == "en"
+    ]
+    return sure[-1]
+
+
+def _is_visible(folder: str, name: str) -> bool:
+    if name.startswith(".") or name == "__MACOSX":
+        return False
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        say(f"Skipped {name!a} in {folder}: its name is not UTF-8. Rename it.")
+        return False
+    return True
+
+
+def _refuse(error: OSError) -> None:
+    raise How2Error(f"Cannot read {error.filename}: {error.strerror}.")

@@ -1,0 +1,78 @@
+"""The files in the copies that labs hold, found by their names at any depth."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from how2.processing.sources import folders, names
+from how2.processing.sources.wanted import Wanted
+from how2.processing.text import formats
+
+# `<id>`, yt-dlp's `Title [<id>]`, or youtube-dl's `Title-<id>`; then perhaps a language tag.
+_VIDEO_STEM = re.compile(r"(?:|.*\[|.*-)([\w-]{11})\]?(?:\.([^.]*))?", re.ASCII)
+
+
+class Copies:
+    def __init__(self, roots: Iterable[Path]) -> None:
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._videos: dict[str, Wanted] = {}
+        self._arrays: dict[str, list[str]] = defaultdict(list)
+        for root in roots:
+            for path in folders.walk(str(root), skip_work_folders=False):
+                self._add(path)
+
+    def named(self, pattern: str) -> list[Path]:
+        """The files whose whole name matches the regular expression."""
+        return [
+            Path(path)
+            for name, paths in self._by_name.items()
+            if re.fullmatch(pattern, name)
+            for path in paths
+        ]
+
+    def like(self, name: str) -> Iterator[Path]:
+        """The files that may be the release's file of this name."""
+        *folder, base = name.split("/")[-2:]
+        yield from map(
+            Path, self._by_ending.get((*folder, base), []) if folder else self._by_name.get(base, [])
+        )
+
+    def archives(self, written: str) -> list[str]:
+        """The Kaldi archives that a table may mean. Its paths are from another machine, or say ARK_PATH."""
+        ending = tuple(written.split("/")[-2:])
+        close = self._by_ending.get(ending, [])
+        # Archives that share a name and differ by folder are one per video, and no others will do.
+        others = [path for path in self._by_name.get(ending[-1], [])[:20] if path not in close]
+        return close + others
+
+    def video(self, video_id: str) -> Wanted:
+        video = self._videos.get(video_id) or Wanted(name=video_id)
+        video.media.sort(key=lambda path: names.MEDIA_SUFFIXES.index(_suffix(path)))
+        video.subtitles.sort(key=lambda path: formats.SUFFIXES.index(_suffix(path)))
+        return video
+
+    def action_features(self, video_id: str) -> list[str]:
+        return self._arrays.get(video_id, [])
+
+    def _add(self, path: str) -> None:
+        folder, name = path.split("/")[-2:]
+        stem, kind = names.split_name(name)
+        if name.endswith(".npy"):
+            self._arrays[stem].append(path)
+        elif kind is None:
+            self._by_name[name].append(path)
+            self._by_ending[folder, name].append(path)
+        elif found := _VIDEO_STEM.fullmatch(stem):
+            video = self._videos.setdefault(found[1], Wanted(name=found[1]))
+            if kind == "media":
+                video.media.append(path)
+            elif kind != "subtitles":
+                setattr(video, kind, getattr(video, kind) or path)
+            elif names.preference(found[2], "en") != names.FOREIGN:
+                video.subtitles.append(path)
+
+
+def _suffix(path: str) -> str:
+    return path[path.rindex(".") :].lower()

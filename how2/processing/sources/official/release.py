@@ -1,0 +1,109 @@
+"""The official release's files: from a copy, the cache or the network, and checked by checksum."""
+
+import bz2
+import hashlib
+import io
+import pickle
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from how2.common.console import say
+from how2.common.errors import How2Error
+from how2.common.files import bundled, write_bytes
+
+_TIMEOUT_SECONDS = 8
+
+
+class Size(msgspec.Struct):
+    videos: int
+    hours: float
+    sentences: int | None = None
+
+
+class Description(msgspec.Struct):
+    """metadata/release.yaml, which explains each field."""
+
+    commit: str
+    release_url: str
+    video_url: str
+    archive_url: str
+    table_1: dict[str, dict[str, Size]]
+    files: dict[str, str | None]
+    rebuilt: dict[str, str]
+    archives: dict[str, str]
+
+
+@cache
+def description() -> Description:
+    return msgspec.convert(yaml.safe_load((bundled("metadata") / "release.yaml").read_bytes()), Description)
+
+
+def matches(data: bytes, checksum: str | None) -> bool:
+    if checksum and checksum.startswith("git:"):
+        return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest() == checksum.removeprefix("git:")
+    return checksum is None or hashlib.sha1(data).hexdigest() == checksum
+
+
+class Release:
+    def __init__(
+        self, folder: Path, in_copies: Callable[[str], Iterable[Path]], url: str | None, proxy: str | None
+    ) -> None:
+        """Downloads are cached in `folder`. Without a `url`, there are none."""
+        self._folder = folder
+        self._in_copies = in_copies
+        self._url = url
+        self._proxy = proxy
+
+    def read(self, name: str) -> bytes | None:
+        """None if the file is nowhere to be had."""
+        checksum, cached = description().files[name], self._folder / name
+        damaged = []
+        for path in (*self._in_copies(name), *([cached] if cached.exists() else [])):
+            if matches(data := path.read_bytes(), checksum):
+                return data
+            damaged.append(path)
+        if downloaded := self._url and self._download(f"{self._url.rstrip('/')}/{name}"):
+            if not matches(downloaded, checksum):
+                raise How2Error(
+                    f"The download of {name} from {self._url} does not match its official checksum."
+                )
+            write_bytes(cached, downloaded)
+            return downloaded
+        for path in damaged:
+            say(f"{path} does not match the checksum of the official {name}.")
+        return None
+
+    def offsets(self, split: str) -> dict[str, tuple[int, int]]:
+        data = self.read(f"data/{split}/offsets.bin.bz2")
+        return _OffsetsUnpickler(io.BytesIO(bz2.decompress(data))).load() if data else {}
+
+    def subtitle_checksums(self) -> dict[str, str]:
+        lines = (self.read("sha1/vtt") or b"").decode().splitlines()
+        return {Path(path).name[:11]: checksum for checksum, path in map(str.split, lines)}
+
+    def _download(self, url: str) -> bytes | None:
+        import requests
+
+        proxies = None if self._proxy is None else dict.fromkeys(("http", "https", "all"), self._proxy)
+        try:
+            response = requests.get(url, timeout=_TIMEOUT_SECONDS, proxies=proxies)
+        except requests.RequestException as error:
+            raise How2Error(
+                f"Cannot download {url}. Check the network and any proxy, or add --offline and name a "
+                "clone of the how2-dataset repository with --from."
+            ) from error
+        if response.status_code not in (200, 404):
+            raise How2Error(f"{url} answers {response.status_code} {response.reason}. Try again later.")
+        return response.content if response.ok else None
+
+
+class _OffsetsUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> type:
+        if (module, name) != ("collections", "OrderedDict"):
+            raise pickle.UnpicklingError(f"{module}.{name} has no place in the offsets.")
+        return OrderedDict

@@ -1,0 +1,55 @@
+"""A copy that comes as a tar archive is unpacked into the work folder, once."""
+
+import lzma
+import shutil
+import tarfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+from how2.common.console import counted, progress, say
+from how2.common.errors import How2Error
+from how2.common.files import atomic_file, remove_folder, write_bytes
+
+
+def unpack(archive: Path, folder: Path, digest: str | None) -> None:
+    """Bring `folder` up to date with the archive, whose digest is None if it has been deleted since."""
+    begun, finished = folder / ".begun", folder / ".finished"
+    if finished.exists() and digest in (None, finished.read_text()):
+        return
+    if digest is None:
+        raise How2Error(f"The copy {archive} is gone. Bring it back, or drop it with `--forget {archive}`.")
+    if not tarfile.is_tarfile(archive):
+        raise How2Error(f"{archive} is neither a folder nor a tar archive. Unpack it, and name the folder.")
+    if not (begun.exists() and begun.read_text() == digest):
+        remove_folder(folder)
+        write_bytes(begun, digest.encode())
+    skipped = []
+    try:
+        with tarfile.open(archive) as tar:
+            for member in progress(tar, label=f"unpack {archive.name}", unit="file"):
+                if not member.isdir() and not _extract(tar, member, folder):
+                    skipped.append(member.name)
+    except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError) as error:
+        say(f"{archive} is cut short or damaged ({error}). The whole files before that point are used.")
+    if skipped:
+        what = counted(len(skipped), "member")
+        say(f"Skipped {what} of {archive} for being no plain file within it, such as {skipped[0]!a}.")
+    write_bytes(finished, digest.encode())
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> bool:
+    """Only plain files are ever made, so no member can lead a later one out of the folder."""
+    name = PurePosixPath(member.name)
+    if name.is_absolute() or ".." in name.parts or not name.parts or not (member.isfile() or member.islnk()):
+        return False
+    if (folder / name).exists():
+        return True
+    try:
+        source = tar.extractfile(member)
+    except KeyError:
+        return False
+    if source is None:
+        return False
+    with source, atomic_file(folder / name) as file:
+        shutil.copyfileobj(source, file)
+    return True

@@ -1,0 +1,50 @@
+"""Choosing among the subtitles and formats that a site offers."""
+
+from typing import Any
+
+from how2.processing.sources.names import language_of
+from how2.processing.text.formats import SUFFIXES
+
+Info = dict[str, Any]
+
+# What yt-dlp gives the audio track that a video was uploaded with.
+_ORIGINAL = 10
+
+
+def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
+    """The best track in the language, by its creator or else, if `automatic`, by speech recognition."""
+    tracks = info.get("automatic_captions" if automatic else "subtitles") or {}
+    if automatic:
+        # Every other key is a machine translation, and so is the plain one if the speech is foreign.
+        recognised = [key for key in tracks if key.endswith("-orig")]
+        tracks = {key: tracks[key] for key in recognised or [language] if key in tracks}
+    keys = [key for key in tracks if language in (key, language_of(key))]
+    offers = [each for key in sorted(keys, key=len) for each in _readable(tracks[key])]
+    return offers[0] if offers else None
+
+
+def _readable(offers: list[Info]) -> list[Info]:
+    from yt_dlp.utils import determine_ext
+
+    named = [offer | {"ext": offer.get("ext") or determine_ext(offer.get("url"), "vtt")} for offer in offers]
+    return [offer for suffix in SUFFIXES for offer in named if f".{offer['ext']}" == suffix]
+
+
+def without_dubs(info: Info) -> Info:
+    """The same video with its dubbed tracks struck out, so that no format flag can choose one."""
+    formats = info.get("formats") or []
+    if not any(map(_is_original, formats)):
+        return info
+    return info | {
+        "formats": [each for each in formats if _is_original(each) or each.get("acodec") == "none"]
+    }
+
+
+def spoken_language(info: Info) -> str | None:
+    """The original audio's language, where the site states it."""
+    tags = (each.get("language") for each in info.get("formats") or [] if _is_original(each))
+    return next((language_of(tag) for tag in tags if tag), None)
+
+
+def _is_original(format: Info) -> bool:
+    return format.get("acodec") != "none" and (format.get("language_preference") or 0) >= _ORIGINAL

@@ -1,0 +1,215 @@
+"""One video's folder of downloads. What is in it is never asked for again."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from how2.common.errors import Unusable
+from how2.common.files import digest, write_bytes
+from how2.processing.sources.details import Details, check_license, from_info
+from how2.processing.sources.online.choices import Info, choose_subtitles, spoken_language, without_dubs
+from how2.processing.sources.online.listing import flatten
+from how2.processing.sources.online.network import Network
+from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
+
+if TYPE_CHECKING:
+    from how2.processing.sources.online.session import Session
+
+SITE, ARCHIVE = "site", "wayback"
+_MAX_REDIRECTS = 5
+
+
+class Receipt(msgspec.Struct):
+    details: Details | None = None
+    media: str | None = None
+    media_bytes: int = 0
+    # A request's `origin`.
+    media_origin: str | None = None
+    subtitles: str | None = None
+    automatic: bool = False
+    # Final answers: under the `origin` asked, or under "subtitles" or "automatic" for a lack of those.
+    refusals: dict[str, Refusal] = {}
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    # The site's id, which picks the video on a page of several.
+    name: str
+    language: str
+    media: bool = True
+    subtitles: bool = True
+    origin: str = SITE
+    # An official video is wanted with or without subtitles.
+    official: bool = False
+
+
+class Download:
+    def __init__(self, folder: Path, network: Network, retry_failed: bool = False) -> None:
+        self.folder = folder
+        self._network = network
+        self._config = network.config
+        self.receipt = Receipt()
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self.receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+        if retry_failed:
+            self.receipt.refusals.clear()
+
+    def media(self) -> Path | None:
+        name = self.receipt.media
+        return self.folder / name if name and self._size(name) == self.receipt.media_bytes else None
+
+    def subtitles(self) -> Path | None:
+        # Any size will do, since users correct subtitles.
+        name = self.receipt.subtitles
+        allowed = self._config.automatic_subtitles or not self.receipt.automatic
+        return self.folder / name if name and allowed and self._size(name) else None
+
+    def is_intact(self) -> bool:
+        media, subtitles = self.receipt.media, self.receipt.subtitles
+        return bool((not media or self.media()) and (not subtitles or self._size(subtitles)))
+
+    def complete(self, request: Request) -> None:
+        """Get what the request asks for and the folder lacks. Raises `Refused` or `Unusable`."""
+        refusals = self.receipt.refusals
+        kind = "automatic" if self._config.automatic_subtitles else "subtitles"
+        subtitles = request.subtitles and not self.subtitles()
+        media = request.media and not self.media()
+        if subtitles and kind in refusals and not (request.official and media):
+            raise Refused(refusals[kind])
+        if not (media or subtitles):
+            return
+        if request.origin in refusals:
+            raise Refused(refusals[request.origin])
+        if self._config.offline:
+            raise Refused(OFFLINE)
+        try:
+            self._network.ask(
+                request.url,
+                lambda session: self._download(session, request, kind),
+                essential=request.official and request.origin != ARCHIVE,
+            )
+        except Refused as refused:
+            if refused.refusal.kind == "gone":
+                refusals[request.origin] = refused.refusal
+                self._save()
+            raise
+        if request.subtitles and not self.subtitles():
+            raise Refused(refusals[kind])
+
+    def _download(self, session: "Session", request: Request, kind: str) -> None:
+        info = _extract(session, request)
+        self.receipt.details = self.receipt.details or from_info(info)
+        _check_suitable(info, request)
+        if not request.official:
+            check_license(self.receipt.details.license, self._config.licenses)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if request.subtitles and not self.subtitles():
+            self._get_subtitles(session, info, request.language, kind)
+            self._save()
+        if (
+            request.media
+            and not self.media()
+            and (request.official or not request.subtitles or self.subtitles())
+        ):
+            self._get_media(session, info)
+            self.receipt.media_origin = request.origin
+            self._save()
+            for part in self.folder.glob("part-*"):
+                part.unlink()
+
+    def _get_subtitles(self, session: "Session", info: Info, language: str, kind: str) -> None:
+        from how2.processing.text.subtitles import read_subtitles
+
+        creators, recognised = (choose_subtitles(info, language, automatic) for automatic in (False, True))
+        track = creators or (recognised if self._config.automatic_subtitles else None)
+        if track is None:
+            hint = " It has automatic ones, which --auto-subs takes." if recognised else ""
+            detail = f"The video has no '{language}' subtitles by its creator.{hint}"
+            self.receipt.refusals[kind] = Refusal("unsuitable", "no_subtitles", detail)
+            return
+        path = self.folder / f"{self.folder.name}.{language}.{track['ext']}"
+        path.unlink(missing_ok=True)
+        if track.get("data") is None:
+            _transfer(session, path, {"http_headers": info.get("http_headers")} | track, subtitle=True)
+        else:
+            write_bytes(path, track["data"].encode())
+        try:
+            read_subtitles(path)
+        except Unusable as error:
+            # Other faults are the subtitles' own, and `segment` reports them.
+            if error.reason == "html_subtitles":
+                path.unlink()
+                detail = "The site sent an HTML page in place of the subtitles."
+                raise Refused(Refusal("temporary", error.reason, detail)) from error
+        self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
+
+    def _get_media(self, session: "Session", info: Info) -> None:
+        from how2.processing.media.probe import probe
+        from how2.processing.media.remux import remux
+
+        chosen = session.process_ie_result(without_dubs(info), download=False)
+        formats = chosen.pop("requested_formats", None) or [{}]
+        parts = []
+        for format in (chosen | each for each in formats):
+            # A partial file may be resumed only with the very same stream.
+            stream = digest(repr([format.get(key) for key in ("format_id", "language", "filesize")]).encode())
+            parts.append(self.folder / f"part-{stream}")
+            _transfer(session, parts[-1], format)
+        single = len(parts) == 1 and str(chosen.get("ext")).isalnum()
+        target = self.folder / f"{self.folder.name}.{chosen['ext'] if single else 'mkv'}"
+        try:
+            if single:
+                probe(parts[0].replace(target))
+            else:
+                remux(parts, target)
+        except Unusable as error:
+            for path in (*parts, target):
+                path.unlink(missing_ok=True)
+            raise Unusable(error.reason, f"The site's file is unusable: {error.detail}") from error
+        self.receipt.media, self.receipt.media_bytes = target.name, target.stat().st_size
+
+    def _size(self, name: str) -> int:
+        path = self.folder / name
+        return path.stat().st_size if path.exists() else 0
+
+    def _save(self) -> None:
+        write_bytes(self.folder / "receipt.json", msgspec.json.encode(self.receipt))
+
+
+def _extract(session: "Session", request: Request) -> Info:
+    url = request.url
+    inherited: Info = {}
+    for _ in range(_MAX_REDIRECTS):
+        items = list(flatten(session.extract_info(url, download=False, process=False)))
+        named = [item for item in items if str(item.get("id")) == request.name]
+        if not (named or len(items) == 1):
+            break
+        info = (named or items)[0]
+        if info.get("_type", "video") == "video":
+            return info | inherited
+        url = info["url"]
+        inherited = {
+            key: info[key] for key in ("title", "description", "subtitles") if info.get(key)
+        } | inherited
+    raise Refused(Refusal("gone", "unavailable", "The page no longer holds this video."))
+
+
+def _check_suitable(info: Info, request: Request) -> None:
+    from how2.processing.media.containers import refuse_too_long
+
+    if info.get("is_live") or info.get("live_status") in ("is_live", "is_upcoming"):
+        raise Unusable("live", "The video is a live stream that has not ended.", retryable=True)
+    refuse_too_long(info.get("duration") or 0, "The video")
+    spoken = spoken_language(info)
+    if not request.official and spoken not in (None, request.language):
+        raise Unusable("wrong_language", f"The original audio is in '{spoken}', not in '{request.language}'.")
+
+
+def _transfer(session: "Session", path: Path, format: Info, subtitle: bool = False) -> None:
+    session.dl(str(path), format, subtitle=subtitle)
+    if not path.exists():
+        raise Refused(Refusal("temporary", "download_failed", "yt-dlp skipped the file. Check its flags."))

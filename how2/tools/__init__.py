@@ -1,0 +1,1 @@
+"""The commands that read a corpus: report, export, verify, topics, translate, baselines and score."""

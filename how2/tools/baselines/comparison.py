@@ -1,0 +1,79 @@
+"""Every baseline that a corpus allows, over several seeds, beside the paper's Table 2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean, stdev
+
+from how2.common.console import table
+from how2.common.errors import How2Error
+from how2.tools.baselines.examples import Lacking
+from how2.tools.baselines.experiments import Options, choose_recipe, decode_run, select_split, train_run
+from how2.tools.baselines.runs import Run
+from how2.tools.baselines.tasks import TASKS, Task
+from how2.tools.scoring.metrics import METRICS
+from how2.workdir.folder import Workdir
+
+
+@dataclass
+class Result:
+    task: str
+    multimodal: bool
+    metric: str
+    published: float
+    # One score per seed, and their mean.
+    scores: list[float] = field(default_factory=list)
+    mean: float | None = None
+    examples: int = 0
+    # What the corpus would need for this baseline.
+    lacking: str | None = None
+
+    @property
+    def title(self) -> str:
+        return TASKS[self.task].title(self.multimodal)
+
+
+def compare(
+    workdir: Workdir, tasks: Sequence[Task], seeds: int, split: str, options: Options
+) -> list[Result]:
+    firsts = [Run(workdir, task, multimodal, 1) for task in tasks for multimodal in (False, True)]
+    results = [_survey(run, seeds, split, options) for run in firsts]
+    if all(result.lacking for result in results):
+        reasons = "".join(f"\n  {each.title}: no {each.lacking}" for each in results if not each.multimodal)
+        raise How2Error(f"This corpus allows no baseline to be trained and then scored on {split}.{reasons}")
+    for result in (result for result in results if not result.lacking):
+        for seed in range(1, seeds + 1):
+            run = Run(workdir, TASKS[result.task], result.multimodal, seed)
+            train_run(run, options)
+            result.scores.append(decode_run(run, split, options.device).score)
+        result.mean = fmean(result.scores)
+    return results
+
+
+def render(results: Sequence[Result], split: str) -> str:
+    rows: list[Sequence[object]] = [("Model", "Metric", "Paper", "Mean", "SD", "Examples", "Seeds")]
+    for result in results:
+        cells = ["-", "-", "-", f"no {result.lacking}"]
+        if result.scores:
+            deviation = f"{stdev(result.scores):.1f}" if len(result.scores) > 1 else "-"
+            seeds = " ".join(f"{score:.1f}" for score in result.scores)
+            cells = [f"{result.mean:.1f}", deviation, f"{result.examples:,}", seeds]
+        rows.append([result.title, METRICS[result.metric].label, result.published, *cells])
+    note = f"Paper: Table 2, on all of How2's test set. The rest: this corpus's {split} split."
+    return f"{table(rows, '<<>>>><')}\n\n{note}"
+
+
+def _survey(run: Run, seeds: int, split: str, options: Options) -> Result:
+    """Find out, before any training, whether the corpus allows a baseline."""
+    result = Result(run.task.name, run.multimodal, run.task.metric, run.task.published[run.multimodal])
+    recipe, *others = {choose_recipe(replace(run, seed=seed), options) for seed in range(1, seeds + 1)}
+    if others:
+        raise How2Error(
+            f"The seeds of {result.title} have different settings, so their mean would mislead. "
+            "Name one config for all with `-c`."
+        )
+    try:
+        visual_model = select_split(run, recipe, "train").visual_model
+        result.examples = len(select_split(run, recipe, split, visual_model).examples)
+    except Lacking as lack:
+        result.lacking = lack.what
+    return result

@@ -1,0 +1,128 @@
+"""Train or decode one run. Whatever can be refused is refused before torch is imported."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from how2.common.console import counted, say
+from how2.common.errors import How2Error, require_extra
+from how2.common.files import write_lines
+from how2.common.neural import choose_device
+from how2.processing.text.normalise import normalise
+from how2.tools.baselines.examples import Example, Lacking, Selection, select
+from how2.tools.baselines.recipe import PAPER, Recipe, read_recipe
+from how2.tools.baselines.runs import Outdated, Run, Setup
+from how2.tools.scoring.scores import Score, score_texts
+from how2.workdir.manifest import digest, encode
+
+# How many train examples stand in for a missing val split.
+_STAND_INS = 200
+# What an adapted model takes over from the plain one.
+_INHERITED = ("width", "layers", "vocabulary", "target_language")
+
+
+@dataclass(frozen=True)
+class Options:
+    config: str | None = None
+    epochs: int | None = None
+    device: str = "auto"
+    force: bool = False
+
+
+def choose_recipe(run: Run, options: Options) -> Recipe:
+    """The config that was named, else the one that this task was trained with before, else the paper's."""
+    earlier = None if options.config else run.remembered_recipe()
+    recipe = earlier or read_recipe(options.config or PAPER, run.task)
+    return msgspec.structs.replace(recipe, epochs=options.epochs or recipe.epochs)
+
+
+def select_split(run: Run, recipe: Recipe, split: str, visual_model: str | None = None) -> Selection:
+    return select(run.workdir, run.task, run.multimodal, split, recipe.target_language, visual_model)
+
+
+def train_run(run: Run, options: Options) -> None:
+    """Train a run to its end, from wherever it stands. The plain model that it adapts is trained first."""
+    recipe = choose_recipe(run, options)
+    train = select_split(run, recipe, "train")
+    require_extra("neural", "the baselines")
+    origin = _train_origin(run.origin, recipe, options) if run.origin else None
+    say(f"Training {run} on {train.account}.")
+    examples, validation = _normalised(run, train.examples), _validation(run, recipe, train)
+    with run.locked():
+        device = choose_device(options.device)
+        run.begin(
+            Setup(recipe, digest(encode([examples, validation])), train.visual_model, origin), options.force
+        )
+        from how2.tools.baselines.fitting import fit
+
+        fit(run, recipe, examples, validation, device)
+
+
+def decode_run(run: Run, split: str, device: str, beam: int | None = None, out: Path | None = None) -> Score:
+    """Write a split's hypotheses and references in sclite's form, and score them."""
+    setup = run.setup()
+    if setup is None or not run.best.exists():
+        raise How2Error(f"{run.workdir.root} has no trained model for {run}. Run `{run.command}` first.")
+    selection = select_split(run, setup.recipe, split, setup.visual_model)
+    require_extra("neural", "the baselines")
+    from how2.tools.baselines.batches import Batches
+    from how2.tools.baselines.evaluation import hypotheses
+    from how2.tools.baselines.model import Model, load_checkpoint
+
+    say(f"Decoding {selection.account} of {split} with {run}.")
+    examples = _normalised(run, selection.examples)
+    model = Model.restore(run.task, load_checkpoint(run.best))
+    batches = Batches(run.workdir, examples, model)
+    outputs = hypotheses(model, batches, beam or setup.recipe.beam, choose_device(device))
+    references = [example.target or "" for example in examples]
+    files = {out or run.folder / f"{split}.hyp": outputs, run.folder / f"{split}.ref": references}
+    for path, texts in files.items():
+        write_lines(
+            path, (f"{text} ({each.id})".lstrip() for text, each in zip(texts, examples, strict=True))
+        )
+        say(f"Wrote {path}")
+    return score_texts(run.task.metric, references, outputs, [example.video_id for example in examples])
+
+
+def _train_origin(origin: Run, recipe: Recipe, options: Options) -> str:
+    """Finish the plain run, under its own settings if it has begun. Returns a digest of its best model."""
+    earlier = origin.setup() if origin.last.exists() or origin.best.exists() else None
+    for key in _INHERITED:
+        if earlier and getattr(earlier.recipe, key) != getattr(recipe, key):
+            raise How2Error(
+                f"The multimodal model starts from the plain one, whose `{key}` is "
+                f"{getattr(earlier.recipe, key)}, not {getattr(recipe, key)}. "
+                f"Use the same config, or first run `{origin.command} --force` with this one."
+            )
+    try:
+        train_run(origin, Options(device=options.device) if earlier else replace(options, force=False))
+    except Outdated as error:
+        raise How2Error(
+            f"The corpus has changed since {origin} was trained. Run `{origin.command} --force`."
+        ) from error
+    return digest(origin.best.read_bytes())
+
+
+def _validation(run: Run, recipe: Recipe, train: Selection) -> list[Example]:
+    try:
+        selection = select_split(run, recipe, "val", train.visual_model)
+    except Lacking as lack:
+        examples = train.examples[:: len(train.examples) // _STAND_INS + 1]
+        stand_ins = counted(len(examples), "train example")
+        say(f"This corpus has no {lack.what}. Validating on {stand_ins}, which cannot show overfitting.")
+        return _normalised(run, examples)
+    say(f"Validating on {selection.account}.")
+    return _normalised(run, selection.examples)
+
+
+def _normalised(run: Run, examples: list[Example]) -> list[Example]:
+    """Lower case without punctuation, as in the paper. Summaries are already tokenised, and keep theirs."""
+    if run.task.summarises:
+        return examples
+    return [
+        msgspec.structs.replace(
+            each, text=each.text and normalise(each.text), target=normalise(each.target or "")
+        )
+        for each in examples
+    ]

@@ -1,0 +1,57 @@
+"""The one encoder-decoder that all eight baselines are forms of."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from how2.tools.baselines.decoder import Decoder, Memory
+from how2.tools.baselines.encoders import Padded, SpeechEncoder, TextEncoder
+from how2.tools.baselines.recipe import Recipe
+from how2.tools.baselines.tasks import Task
+from how2.tools.baselines.vocabulary import START
+
+
+class Batch(NamedTuple):
+    # The examples' positions in their split.
+    positions: list[int]
+    source: Padded
+    target: Padded
+    # Batch x windows x width. A video's pooled vector is a single window.
+    visual: Padded | None
+
+    def to(self, device: torch.device) -> "Batch":
+        visual = self.visual.to(device) if self.visual else None
+        return Batch(self.positions, self.source.to(device), self.target.to(device), visual)
+
+
+class Network(nn.Module):
+    def __init__(self, task: Task, recipe: Recipe, sources: int, targets: int, visual: int | None) -> None:
+        """`sources` and `targets` are the vocabularies' sizes, and `visual` the width of a visual vector."""
+        super().__init__()
+        watched = [visual] if visual and task.summarises else []
+        self.watches = bool(watched)
+        sizes = recipe.width, recipe.layers, recipe.dropout, None if watched else visual
+        self.encoder = SpeechEncoder(*sizes) if task.listens else TextEncoder(sources, *sizes)
+        self.decoder = Decoder(targets, recipe.width, [self.encoder.width, *watched], recipe.dropout)
+        for name, parameter in self.named_parameters():
+            if parameter.dim() > 1 and not name.startswith("encoder.shift"):
+                nn.init.kaiming_normal_(parameter)
+
+    def start(self, batch: Batch) -> tuple[Tensor, list[Memory]]:
+        encoded = [self.encoder(batch.source, batch.visual)]
+        if self.watches:
+            encoded.append(batch.visual)
+        return self.decoder.start(encoded)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The cross-entropy of the targets, summed over their tokens."""
+        state, memories = self.start(batch)
+        target = batch.target
+        previous = nn.functional.pad(target.values[:, :-1], (1, 0), value=START)
+        states = []
+        for embedded in self.decoder.embedding(previous).unbind(1):
+            state = self.decoder.step(embedded[:, None], state, memories)
+            states.append(state)
+        logits = self.decoder.logits(torch.cat(states, dim=1)[target.mask])
+        return nn.functional.cross_entropy(logits.float(), target.values[target.mask], reduction="sum")

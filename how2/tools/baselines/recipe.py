@@ -1,0 +1,68 @@
+"""A model's sizes and training settings. configs/baselines/paper.yaml holds and explains the defaults."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from how2.common.errors import How2Error
+from how2.config import (
+    Count,
+    NotNegative,
+    Positive,
+    Section,
+    Settings,
+    checked,
+    convert,
+    find_config,
+    read_yaml,
+)
+from how2.tools.baselines.tasks import TASKS, Task
+
+PAPER = "paper"
+# A run can go on after a change to these, which make no difference to the epochs behind it.
+ADJUSTABLE = ("epochs", "stop_after", "beam", "save_seconds")
+
+
+class Recipe(Section, frozen=True):
+    width: Count
+    layers: Count
+    vocabulary: Count
+    dropout: Annotated[float, Meta(ge=0, lt=1)]
+    target_language: str
+    truncate: Count | None
+    skip_over: Count | None
+    batch: Count
+    learning_rate: Positive
+    clip_norm: Positive
+    halve_after: Count
+    stop_after: Count
+    epochs: Count
+    loss_is_gain: bool
+    freeze: bool
+    validation_beam: Count
+    beam: Count
+    max_output: Count
+    save_seconds: NotNegative
+
+
+def read_recipe(name: str, task: Task) -> Recipe:
+    """A bundled config or a user's file, laid over the paper's."""
+    return convert(_settings(PAPER, task) | _settings(name, task), Recipe, f"the config {name}")
+
+
+def _settings(name: str, task: Task) -> Settings:
+    path = find_config(name, "baselines")
+    common: Settings = {}
+    sections: dict[str, Any] = {}
+    for key, value in read_yaml(path).items():
+        section = str(key).strip().lower()
+        if section in TASKS and isinstance(value, dict | None):
+            sections[section] = checked(value or {}, Recipe, str(path), f"{section}.")
+        elif section in TASKS or isinstance(value, dict):
+            raise How2Error(
+                f"In {path}, `{key}` is not a task's section. The tasks are {', '.join(TASKS)}, "
+                "and each takes indented `key: value` settings."
+            )
+        else:
+            common[key] = value
+    return checked(common, Recipe, str(path)) | sections.get(task.name, {})

@@ -1,0 +1,146 @@
+"""The dataset card: what an export holds, where it came from, how it was made and how to cite it."""
+
+import re
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jinja2
+import msgspec
+import yaml
+
+from how2.common.files import write_bytes
+from how2.config import Config
+from how2.records import Video
+from how2.tools.export.contents import Contents
+from how2.tools.export.format import Format
+from how2.workdir.manifest import encode
+
+_PART_LABELS = {
+    "text": "text",
+    "words": "word times",
+    "audio": "audio",
+    "video": "video",
+    "speech_features": "speech features",
+    "sentence_vector": "a visual vector of their own",
+    "video_vector": "their video's visual vector",
+}
+# The settings that shape a corpus. The others say where and how fast it was built.
+_SETTINGS = {
+    "fetch": ("subset", "automatic_subtitles", "licenses", "max_height"),
+    "segment": ("max_words", "max_seconds"),
+    "align": ("aligner", "model", "lexicon", "min_score", "padding"),
+    "cut": ("video", "crf", "preset"),
+    "speech": ("compress",),
+    "visual": ("enabled", "model", "weights", "frames_per_window", "precision"),
+    "assemble": ("proportions", "best_hours", "exclude"),
+}
+
+
+def write_card(folder: Path, name: str, target: Format, contents: Contents, settings: Config) -> None:
+    """Write README.md, and videos.jsonl with each video's source and licence."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("how2.tools.export", "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"literal": _literal, "number": "{:,}".format}
+    videos = contents.videos
+    card = environment.get_template("card.md.jinja").render(
+        header=_yaml(_header(name, target, contents)),
+        name=name,
+        version=version("how2"),
+        title=target.title,
+        usage=target.usage.format(split=next(iter(contents.splits))),
+        splits=contents.splits,
+        parts=_parts(target, contents),
+        speech_models=sorted(contents.speech_models) if "speech_features" in target.parts else [],
+        visual_models=sorted(map(_shareable, contents.visual_models))
+        if "video_vector" in target.parts
+        else [],
+        sources=Counter((_origin(video), video.license or "not stated") for video in videos).most_common(),
+        official=any(video.official for video in videos),
+        automatic=sum(video.automatic_subtitles for video in videos),
+        settings=_yaml(_shaping(settings)),
+    )
+    write_bytes(folder / "README.md", card.encode(errors="replace"))
+    rows = (
+        {
+            "id": video.id,
+            "split": split,
+            "title": video.title,
+            "source": _address(video),
+            "license": video.license,
+        }
+        for split, counts in contents.splits.items()
+        for video in counts.videos
+    )
+    write_bytes(folder / "videos.jsonl", encode(rows))
+
+
+def _header(name: str, target: Format, contents: Contents) -> dict[str, Any]:
+    """The metadata that the Hugging Face hub and `load_dataset` read from a card."""
+    header: dict[str, Any] = {
+        "pretty_name": name,
+        "language": [contents.language, *sorted(contents.translations)],
+    }
+    if target.hub_files:
+        files = [{"split": split, "path": target.hub_files.format(split=split)} for split in contents.splits]
+        header["configs"] = [{"config_name": "default", "data_files": files}]
+    return header
+
+
+def _parts(target: Format, contents: Contents) -> dict[str, str]:
+    """The labels of the parts that this export holds."""
+    held = {"text", "words", *target.parts} & set(contents.parts)
+    languages = sorted(contents.translations) if "translations" in target.parts else []
+    return {part: label for part, label in _PART_LABELS.items() if part in held} | {
+        f"text_{language}": f"a translation into {language}" for language in languages
+    }
+
+
+def _shaping(settings: Config) -> dict[str, Any]:
+    values = msgspec.to_builtins(settings)
+    shaping = {
+        section: {key: _shareable(values[section][key]) for key in keys}
+        for section, keys in _SETTINGS.items()
+    }
+    if settings.align.aligner == "gmm":
+        del shaping["align"]["model"]
+    return shaping
+
+
+def _shareable(value: Any) -> Any:
+    """A setting without the folders of the machine on which the corpus was built."""
+    if isinstance(value, list):
+        return [_shareable(each) for each in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def _address(video: Video) -> str:
+    """A file's name, or a URL without the password or signature that it may carry."""
+    source = video.source or video.media or video.subtitles or ""
+    if not re.match("https?://", source, re.IGNORECASE):
+        return Path(source).name
+    url = urlsplit(source)
+    query = urlencode([(key, value) for key, value in parse_qsl(url.query) if key in ("v", "id")])
+    return url._replace(netloc=url.netloc.rpartition("@")[2], query=query, fragment="").geturl()
+
+
+def _origin(video: Video) -> str:
+    if video.official:
+        return "the How2 dataset"
+    address = _address(video)
+    return urlsplit(address).netloc if "://" in address else "local files"
+
+
+def _literal(text: str) -> str:
+    """Text that Markdown shows as it is, even in a table."""
+    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _yaml(value: dict[str, Any]) -> str:
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True).rstrip()

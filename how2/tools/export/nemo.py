@@ -1,0 +1,33 @@
+"""NVIDIA NeMo's speech manifests, which name the clips where they lie."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from how2.records import to_seconds
+from how2.tools.export.contents import Contents
+from how2.tools.export.format import AUDIO, Format
+from how2.tools.export.items import Talk, count_samples
+from how2.workdir.manifest import encode
+
+_USAGE = """\
+Give `{split}_manifest.json` to NeMo as a `manifest_filepath`. It names the clips in the work folder, so
+export again if that moves. `text` is as written, and `normalised_text` has no capitals or punctuation. Word
+times count from the start of the clip. Any clips without text are in `{split}_untranscribed.json`.
+"""
+
+
+def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
+    for item in (item for talk in talks for item in talk.items):
+        assert item.audio_file
+        row = {
+            "audio_filepath": str(item.audio_file),
+            "duration": to_seconds(count_samples(item.audio_file)),
+            "lang": contents.language,
+            **{name: value for name, value in item.record().items() if value is not None},
+        }
+        # NeMo would take a clip without text for silence, and train on it.
+        with (folder / f"{split}_{'manifest' if item.text else 'untranscribed'}.json").open("ab") as file:
+            file.write(encode([row]))
+
+
+FORMAT = Format("NeMo manifests", _write, _USAGE, AUDIO, parts=("translations", "audio"))

@@ -1,0 +1,95 @@
+"""Praat's TextGrids, in its long text format: one per video."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from how2.common.files import write_lines
+from how2.tools.export.contents import Contents
+from how2.tools.export.format import Format, Need
+from how2.tools.export.items import Interval, Talk, elapsed
+
+_USAGE = """\
+`{split}/VIDEO.TextGrid` opens in Praat or ELAN beside the video's sound. Its tiers are `ids`, `sentences`,
+`words` and `sentences-LANGUAGE` for each translation. A tier cannot hold intervals that overlap, so any
+that do go on in `ids 2`, `sentences 2` and so on.
+"""
+
+Tier = list[Interval]
+
+
+def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
+    for talk in talks:
+        tiers = _tiers(talk)
+        end = max([talk.video.duration or 0.0, *(tier[-1].end for tier in tiers.values() if tier)])
+        write_lines(folder / split / f"{talk.video.id}.TextGrid", _lines(tiers, end))
+
+
+def _tiers(talk: Talk) -> dict[str, Tier]:
+    labelled: dict[str, Tier] = defaultdict(list, ids=[], sentences=[], words=[])
+    for item in talk.items:
+        assert item.span
+        translations = {f"sentences-{language}": text for language, text in sorted(item.translations.items())}
+        for name, text in {"ids": item.id, "sentences": item.text or "", **translations}.items():
+            labelled[name].append(Interval(*item.span, text))
+        labelled["words"] += item.timed_words()
+    return {
+        name if number == 1 else f"{name} {number}": tier
+        for name, intervals in labelled.items()
+        for number, tier in enumerate(without_overlaps(intervals), 1)
+    }
+
+
+def without_overlaps(intervals: Tier) -> list[Tier]:
+    """Each interval in the first tier that has room. Praat has no room for one without length."""
+    tiers: list[Tier] = [[]]
+    rounded = (Interval(elapsed(0, max(start, 0)), elapsed(0, end), text) for start, end, text in intervals)
+    for interval in sorted(each for each in rounded if each.end > each.start):
+        free = next((tier for tier in tiers if not tier or tier[-1].end <= interval.start), None)
+        if free is None:
+            tiers.append(free := [])
+        free.append(interval)
+    return tiers
+
+
+def _with_pauses(tier: Tier, end: float) -> Iterator[Interval]:
+    reached = 0.0
+    for interval in tier:
+        if interval.start > reached:
+            yield Interval(reached, interval.start, "")
+        yield interval
+        reached = interval.end
+    if end > reached:
+        yield Interval(reached, end, "")
+
+
+def _lines(tiers: dict[str, Tier], end: float) -> Iterator[str]:
+    yield 'File type = "ooTextFile"\nObject class = "TextGrid"\n'
+    yield f"xmin = 0\nxmax = {_number(end)}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:"
+    for number, (name, tier) in enumerate(tiers.items(), 1):
+        intervals = list(_with_pauses(tier, end))
+        yield f"    item [{number}]:"
+        yield '        class = "IntervalTier"'
+        yield f"        name = {_quoted(name)}"
+        yield "        xmin = 0"
+        yield f"        xmax = {_number(end)}"
+        yield f"        intervals: size = {len(intervals)}"
+        for position, interval in enumerate(intervals, 1):
+            yield f"        intervals [{position}]:"
+            yield f"            xmin = {_number(interval.start)}"
+            yield f"            xmax = {_number(interval.end)}"
+            yield f"            text = {_quoted(interval.text)}"
+
+
+def _number(seconds: float) -> str:
+    # Some readers do not know exponents.
+    return f"{seconds:.7f}".rstrip("0").rstrip(".")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+_TIMES = Need("times", lambda item: item.span is not None, "Times need the videos' media and `how2 align`.")
+
+FORMAT = Format("Praat TextGrids", _write, _USAGE, _TIMES, parts=("translations",))

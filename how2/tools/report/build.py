@@ -1,0 +1,118 @@
+"""Read a work folder once, and write its report."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+
+from how2 import config
+from how2.common.console import counted, progress
+from how2.common.errors import How2Error
+from how2.common.files import digest, write_bytes
+from how2.tools.report import charts, reasons
+from how2.tools.report.fates import WAITING, trace_videos
+from how2.tools.report.funnel import Funnel
+from how2.tools.report.listing import Listing
+from how2.tools.report.pieces import Pieces
+from how2.tools.report.statistics import Statistics
+from how2.tools.topics.records import Topic
+from how2.tools.topics.store import TopicStore
+from how2.workdir.folder import Workdir
+
+# By this, a later report knows the page as one that it may replace.
+_GENERATOR = '<meta name="generator" content="how2 report">'
+# Up to this many videos, topics take so little time that the report need not wait for `how2 topics`.
+_FEW_VIDEOS = 1_000
+
+
+@dataclass
+class TopicBar:
+    number: int
+    name: str
+    words: list[str]
+    videos: int
+
+
+def write_report(workdir: Workdir, page: Path) -> None:
+    """Write `page`, and its data to a folder beside it."""
+    _refuse_foreign(page)
+    settings = config.load(workdir)
+    topics = _named_topics(workdir)
+    topic_of = {video: n for n, (topic, _) in enumerate(topics) for video in topic.videos}
+    pieces = Pieces(page.with_name(f"{page.stem}-data"))
+    statistics, funnel, listing = Statistics(settings.language), Funnel(), Listing(pieces, topic_of)
+    bars = [TopicBar(n, name, topic.words, 0) for n, (topic, name) in enumerate(topics)]
+    videos = len(workdir.videos.blocks() | workdir.failures.blocks())
+    for fate in progress(trace_videos(workdir), label="report", unit="video", total=videos):
+        for tally in (statistics, funnel, listing):
+            tally.add(fate)
+        if fate.counted and fate.entry.video.id in topic_of:
+            bars[topic_of[fate.entry.video.id]].videos += 1
+    html = _render(
+        generator=_GENERATOR,
+        title=workdir.root.name,
+        statistics=statistics,
+        durations=charts.duration_histogram(statistics.durations),
+        scores=charts.score_histogram(statistics.kept_scores, statistics.lost_scores),
+        topics=sorted((bar for bar in bars if bar.videos), key=lambda bar: -bar.videos),
+        funnel=funnel,
+        fates=listing.fates,
+        unfinished=any(WAITING in step.losses for step in funnel.steps()),
+        setup={
+            "corpus": digest(os.fsencode(workdir.root)),
+            "language": settings.language,
+            "workdir": _link(page.parent, workdir.root),
+            "pieces": _link(page.parent, pieces.folder),
+            "index": listing.finish(),
+            "topics": [bar.name or ", ".join(bar.words[:3]) for bar in bars],
+        },
+    )
+    write_bytes(page, html.encode(errors="replace"))
+    pieces.remove_others()
+
+
+def _named_topics(workdir: Workdir) -> list[tuple[Topic, str]]:
+    store = TopicStore(workdir)
+    model = store.saved() or (store.find() if len(workdir.sentences.blocks()) <= _FEW_VIDEOS else None)
+    return list(zip(model.topics, store.naming(model.topics).names, strict=True)) if model else []
+
+
+def _refuse_foreign(page: Path) -> None:
+    if page.parent.exists() and not page.parent.is_dir():
+        raise How2Error(f"{page.parent} is a file. Give --out a folder, or a name that ends in .html.")
+    if page.exists() and not (page.is_file() and _GENERATOR.encode() in page.read_bytes()):
+        raise How2Error(f"{page} is not a how2 report, so it is left as it is. Choose another --out.")
+
+
+def _link(here: Path, folder: Path) -> str:
+    """A folder's URL, relative where it can be, so that the report and the corpus can move together."""
+    if here.drive != folder.drive:
+        return f"{folder.as_uri()}/"
+    return quote(os.fsencode(os.path.relpath(folder, here).replace(os.sep, "/"))) + "/"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"
+
+
+def _render(**values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("how2.tools.report", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "duration": _duration,
+        "label": reasons.label,
+        "number": lambda value, digits=0: "–" if value is None else f"{value:,.{digits}f}",
+        "percent_of": lambda part, whole: f"{100 * part / whole if whole else 0:.2f}%",
+    }
+    return environment.get_template("index.html").render(values)

@@ -1,0 +1,117 @@
+"""Pair each reference with its hypothesis: by id where both files have ids, else by line."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from how2.common.console import counted
+from how2.common.errors import How2Error
+from how2.tools.scoring.transcripts import PLAIN, PREFIXED, Transcript
+
+_NAMED = 10
+_SENTENCE_NUMBERS = re.compile(r"(_\d+)+$")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    references: list[str]
+    hypotheses: list[str]
+    videos: list[str] | None
+    # How the lines were matched, for the user to check.
+    note: str
+
+
+def read_pairs(reference: Path, hypothesis: Path, form: str | None = None, partial: bool = False) -> Pairs:
+    """`form` is both files', or None to find each one's. `partial` leaves out ids that one file lacks."""
+    files = Transcript.read(reference), Transcript.read(hypothesis)
+    if not files[0].first_words:
+        raise How2Error(f"{reference} holds only blank lines.")
+    forms = [form, form] if form else _forms(*files)
+    if PLAIN not in forms:
+        return _by_id(files, forms, partial)
+    if partial:
+        raise How2Error(f"`--partial` needs ids, and {files[forms.index(PLAIN)].path} has none.")
+    return _by_line(files, forms)
+
+
+def _forms(reference: Transcript, hypothesis: Transcript) -> list[str]:
+    files = reference, hypothesis
+    forms = [file.form() for file in files]
+    # An id that reads like a word, such as a video's name, is known by the other file having it.
+    for this, other in ((0, 1), (1, 0)):
+        if forms[this] == PLAIN != forms[other] and files[this].begins_with(files[other].by_id(forms[other])):
+            forms[this] = PREFIXED
+    ours, theirs = reference.first_words, hypothesis.first_words
+    if forms == [PLAIN, PLAIN] and ours != theirs and sorted(set(ours)) == sorted(ours) == sorted(theirs):
+        raise How2Error(
+            "The two files' lines begin with the same words in another order. "
+            "Pass `--format id` if these are ids, or `--format plain` if they are text."
+        )
+    return forms
+
+
+def _by_id(files: Sequence[Transcript], forms: Sequence[str], partial: bool) -> Pairs:
+    references, hypotheses = (file.by_id(form) for file, form in zip(files, forms, strict=True))
+    hypotheses = _respelled(hypotheses, references)
+    shared = sorted(references.keys() & hypotheses.keys())
+    missing = [key for key in references if key not in hypotheses]
+    extra = [key for key in hypotheses if key not in references]
+    if (missing or extra) and not (partial and shared):
+        problems = [f"lacks {counted(len(missing), 'id')} ({_listed(missing)})"] if missing else []
+        problems += [f"has {counted(len(extra), 'extra id')} ({_listed(extra)})"] if extra else []
+        remedy = "`--partial` to score the ids in both" if shared else "`--format plain` if these are not ids"
+        raise How2Error(
+            f"Compared with {files[0].path}, {files[1].path} {' and '.join(problems)}. Pass {remedy}."
+        )
+    note = f"Matched {counted(len(shared), 'line')} by id."
+    if missing or extra:
+        note += f" Left out: {len(missing):,} without a hypothesis, {len(extra):,} without a reference."
+    videos = [_SENTENCE_NUMBERS.sub("", _sclite_key(key)) for key in shared]
+    return Pairs([references[key] for key in shared], [hypotheses[key] for key in shared], videos, note)
+
+
+def _respelled(hypotheses: dict[str, str], references: dict[str, str]) -> dict[str, str]:
+    """The hypotheses under the references' spelling of each id."""
+    unmatched = {_sclite_key(key): key for key in references if key not in hypotheses}
+    return {
+        key if key in references else unmatched.pop(_sclite_key(key), key): text
+        for key, text in hypotheses.items()
+    }
+
+
+def _sclite_key(written: str) -> str:
+    """The official files write `-abc_0` as `_abc-_abc_0`: `<video>-<sentence>`, other dashes as `_`."""
+    video, _, sentence = written.partition("-")
+    sentence = sentence.replace("-", "_")
+    return sentence if video and f"{sentence}_".startswith(f"{video}_") else written.replace("-", "_")
+
+
+def _by_line(files: Sequence[Transcript], forms: Sequence[str]) -> Pairs:
+    texts = [
+        list(file.lines if form == PLAIN else file.by_id(form).values())
+        for file, form in zip(files, forms, strict=True)
+    ]
+    # A blank line is an empty hypothesis, except past the last reference.
+    references, hypotheses = texts
+    while forms[0] == PLAIN and not references[-1] and not any(hypotheses[len(references) - 1 :]):
+        references.pop()
+    if not any(hypotheses[len(references) :]):
+        del hypotheses[len(references) :]
+    if len(references) != len(hypotheses):
+        fewer, more = sorted(map(len, texts))
+        longer = texts.index(max(texts, key=len))
+        lines = f"line {more} has" if more == fewer + 1 else f"lines {fewer + 1} to {more} have"
+        blanks = " Blank lines count." if "" in texts[longer] else ""
+        raise How2Error(
+            f"{files[0].path} has {counted(len(references), 'line')} and {files[1].path} has "
+            f"{len(hypotheses):,}: in {files[longer].path}, {lines} no partner.{blanks}"
+        )
+    reason = "neither file has ids" if forms[0] == forms[1] else "only one file has ids, which are ignored"
+    return Pairs(
+        references, hypotheses, None, f"Matched {counted(len(references), 'line')} by position: {reason}."
+    )
+
+
+def _listed(ids: Sequence[str]) -> str:
+    return ", ".join(ids[:_NAMED]) + (f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else "")

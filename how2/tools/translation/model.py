@@ -1,0 +1,96 @@
+"""Machine translation with an encoder-decoder model: Marian (OPUS-MT), T5, M2M-100, NLLB or mBART."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import langcodes
+
+from how2.common.errors import How2Error, require_extra
+from how2.common.neural import choose_device, load_model, load_pretrained, quiet
+
+DEFAULT_MODEL = "Helsinki-NLP/opus-mt-tc-big-en-pt"
+
+_BEAMS = 4
+_BATCH = 16
+_MAX_TOKENS = 512
+# On langcodes' scale, variants of one language lie within this, and related languages beyond.
+_SAME_LANGUAGE = 9
+_MARIAN_TAG = re.compile(r">>(\w+)<<")
+_NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
+
+
+def default_model(source: str, target: str) -> str:
+    if (source, target.partition("-")[0]) != ("en", "pt"):
+        raise How2Error(
+            f"The default model translates only from en to pt. For {source} to {target}, name a model with "
+            "--model, or a file of translations with --from."
+        )
+    return DEFAULT_MODEL
+
+
+class Translator:
+    def __init__(self, name: str, source: str, target: str, device: str = "auto") -> None:
+        require_extra("neural", "drafting with a model")
+        from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
+
+        self.name = name
+        self._device = choose_device(device)
+        config = load_pretrained(AutoConfig, name)
+        if not config.is_encoder_decoder:
+            raise How2Error(f"{name} is a {config.model_type} model, not a translation model.")
+        self._tokenizer = load_pretrained(AutoTokenizer, name)
+        self._prefix, self._options = self._steering(config, source, target)
+        self._limit = min(_MAX_TOKENS, getattr(config, "max_position_embeddings", _MAX_TOKENS))
+        # Marian's positions are sinusoids, which its checkpoints need not hold.
+        self._model = load_model(AutoModelForSeq2SeqLM, name, unused=("embed_positions",)).to(self._device)
+
+    def translate(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
+        """Each text's index and translation, in no set order. It is "" for a text too long for the model."""
+        with quiet():
+            tokens = self._tokenizer([self._prefix + text for text in texts])["input_ids"]
+        yield from ((index, "") for index, each in enumerate(tokens) if len(each) > self._limit)
+        fitting = [index for index, each in enumerate(tokens) if len(each) <= self._limit]
+        fitting.sort(key=lambda index: len(tokens[index]))
+        for first in range(0, len(fitting), _BATCH):
+            batch = fitting[first : first + _BATCH]
+            yield from zip(batch, self._generate([tokens[index] for index in batch]), strict=True)
+
+    def _generate(self, tokens: list[list[int]]) -> list[str]:
+        with quiet():
+            inputs = self._tokenizer.pad({"input_ids": tokens}, return_tensors="pt").to(self._device)
+            # A model caught in a loop would otherwise hold up its whole batch.
+            longest = min(3 * inputs["input_ids"].shape[1] + 10, self._limit - 1)
+            outputs = self._model.generate(
+                **inputs, **self._options, num_beams=_BEAMS, do_sample=False, max_new_tokens=longest
+            )
+            # After the start token comes any language token, which not every tokenizer knows to be special.
+            first = 2 if self._options else 1
+            return self._tokenizer.batch_decode(outputs[:, first:], skip_special_tokens=True)
+
+    def _steering(self, config: Any, source: str, target: str) -> tuple[str, dict[str, int]]:
+        """The prefix, and the options for `generate`, that tell this family of models the languages."""
+        tasks = getattr(config, "task_specific_params", None) or {}
+        if prompts := {task: tasks[task].get("prefix", "") for task in tasks if "translation_" in task}:
+            offered = {task.removeprefix(f"translation_{source}_to_"): text for task, text in prompts.items()}
+            return offered[self._nearest(target, offered)], {}
+        if tags := [match[1] for match in map(_MARIAN_TAG.fullmatch, self._tokenizer.get_vocab()) if match]:
+            return f">>{self._nearest(target, tags)}<< ", {}
+        if tokens := self._language_tokens():
+            self._tokenizer.src_lang = self._nearest(source, tokens)
+            return "", {"forced_bos_token_id": tokens[self._nearest(target, tokens)]}
+        return "", {}
+
+    def _language_tokens(self) -> dict[str, int]:
+        """M2M-100 and mBART list theirs. NLLB has them among its special tokens."""
+        tokenizer = self._tokenizer
+        codes = filter(_NLLB_CODE.fullmatch, tokenizer.all_special_tokens)
+        listed = getattr(tokenizer, "lang_code_to_id", None)
+        return listed or {code: tokenizer.convert_tokens_to_ids(code) for code in codes}
+
+    def _nearest(self, language: str, codes: Iterable[str]) -> str:
+        known = sorted(filter(langcodes.tag_is_valid, codes))
+        if found := langcodes.closest_supported_match(language, known, _SAME_LANGUAGE):
+            return found
+        listed = f" It knows {', '.join(known)}." if 0 < len(known) <= 20 else ""
+        raise How2Error(f"The model {self.name} does not translate this corpus into '{language}'.{listed}")

@@ -1,0 +1,72 @@
+"""Writing the CSV that goes to a crowd platform. Its key stays in the work folder."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from how2.common.errors import How2Error
+from how2.common.tables import write_table
+from how2.records import Translation
+from how2.tools.translation.backlog import Backlog
+from how2.tools.translation.planting import Planter
+from how2.tools.translation.sheets import COLUMNS, read_sheet
+from how2.tools.translation.store import Store, Task, wording
+from how2.workdir.catalog import DRAFT
+
+
+class Batch(NamedTuple):
+    tasks: list[Task]
+    without_draft: int
+    without_clip: int
+
+
+def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, clip_url: str | None) -> Batch:
+    drafts = store.translations(DRAFT)
+    ready = [drafts[waiting] for waiting in backlog.clips if waiting in drafts]
+    if not ready:
+        raise How2Error(
+            f"No waiting sentence has a '{store.language}' draft. Run `how2 translate draft` first."
+        )
+    _refuse_to_overwrite_work(store, path)
+    chosen = ready[:limit]
+    planted = Planter(store.language, list(drafts.values())).plant(chosen)
+    tasks = [_task(store.language, draft, *shown) for draft, shown in zip(chosen, planted, strict=True)]
+    clips = [backlog.clips[wording(task)] for task in tasks]
+    # The key goes first: a CSV without one could never be collected.
+    store.add_tasks(tasks)
+    rows = (
+        (task.id, task.source, task.shown, _address(clip, clip_url), "", "")
+        for task, clip in zip(tasks, clips, strict=True)
+    )
+    write_table(path, COLUMNS, rows)
+    return Batch(tasks, len(backlog.clips) - len(ready), clips.count(None))
+
+
+def _task(language: str, draft: Translation, shown: str, planted: str | None) -> Task:
+    # Hashing the clean draft gives a new id to a task whose key differs, and tells a worker nothing.
+    identity = "\n".join([language, draft.video_id, draft.source, draft.text, shown])
+    # The letter keeps a spreadsheet from reading the id as a number.
+    task_id = f"t{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    return Task(id=task_id, video_id=draft.video_id, source=draft.source, shown=shown, planted=planted)
+
+
+def _address(clip: str | None, clip_url: str | None) -> str:
+    return f"{clip_url.rstrip('/')}/{quote(clip)}" if clip and clip_url else clip or ""
+
+
+def _refuse_to_overwrite_work(store: Store, path: Path) -> None:
+    """People fill in the CSV where it lies."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    with suppress(How2Error):
+        tasks, collected = store.tasks(), set(store.answers())
+        if all(
+            row.answer in collected if row.answer.text else not row.edits_draft(tasks)
+            for row in read_sheet(path)
+        ):
+            return
+    raise How2Error(
+        f"{path} holds text that has not been collected. Collect it, or name another file with --out."
+    )

@@ -1,0 +1,106 @@
+"""How much of the official How2 a work folder holds, by split and modality."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import Struct
+
+from how2.common.files import atomic_folder, write_lines
+from how2.common.tables import write_table
+from how2.processing.sources.register import read_register
+from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
+from how2.workdir.folder import Workdir
+
+# Whether a sentence has the modality.
+MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
+    "english": lambda video, each: each.sentence.text,
+    "portuguese": lambda video, each: each.sentence.translations.get("pt"),
+    "audio": lambda video, each: each.clip,
+    "video": lambda video, each: each.clip and each.clip.video,
+    "word_times": lambda video, each: (
+        each.alignment and any(word.start is not None for word in each.alignment.words)
+    ),
+    "speech_features": lambda video, each: each.matrix,
+    "visual_features": lambda video, each: video.features.visual,
+    "summary": lambda video, each: video.video.summary,
+}
+FETCHED = "fetched"
+
+
+class Amount(Struct):
+    """A video counts if any of its sentences does."""
+
+    videos: int = 0
+    sentences: int = 0
+    hours: float = 0.0
+
+
+class Account(Struct):
+    # Split, then `FETCHED` or a modality.
+    held: dict[str, dict[str, Amount]]
+    # Split, then the origin of each sentence's English.
+    english_origins: dict[str, Counter[str]]
+
+
+def take_account(workdir: Workdir, folder: Path) -> Account:
+    """Count what is held, and write the lists of what is present and what is missing into `folder`."""
+    account = Account(
+        defaultdict(lambda: {name: Amount() for name in (FETCHED, *MODALITIES)}), defaultdict(Counter)
+    )
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for failure in workdir.failures:
+        reasons[failure.video_id].append(failure.reason)
+    missing: list[tuple[str, str, list[str], str]] = []
+    with atomic_folder(folder) as lists, ExitStack() as stack:
+        (lists / "present").mkdir()
+        present = {
+            name: stack.enter_context((lists / f"present/{name}.txt").open("w")) for name in MODALITIES
+        }
+        for entry in Catalog(workdir):
+            video, lacking = entry.video, []
+            split, kept = str(video.split), [each for each in entry.sentences if each.kept]
+            account.english_origins[split].update(
+                each.sentence.origin for each in kept if each.sentence.origin
+            )
+            _add(account.held[split][FETCHED], kept, counts=True)
+            for name, has in MODALITIES.items():
+                having = [each for each in kept if has(entry, each)]
+                # The summary task's videos have no sentences.
+                counts = bool(having) or _has_as_a_whole(entry, name)
+                _add(account.held[split][name], having, counts)
+                ids = [each.sentence.id for each in having] or [video.id] * counts
+                present[name].writelines(f"{each}\n" for each in ids)
+                lacking += [name] * (not counts or len(having) < len(kept))
+            if lacking:
+                missing.append((video.id, split, lacking, " ".join(reasons[video.id])))
+        _write_missing(lists, sorted(missing + _not_fetched(workdir)))
+    for amount in (amount for split in account.held.values() for amount in split.values()):
+        amount.hours = round(amount.hours, 3)
+    return account
+
+
+def _has_as_a_whole(entry: VideoEntry, name: str) -> bool:
+    return bool({"summary": entry.video.summary, "visual_features": entry.features.visual}.get(name))
+
+
+def _add(amount: Amount, sentences: list[SentenceEntry], counts: bool) -> None:
+    amount.videos += counts
+    amount.sentences += len(sentences)
+    amount.hours += sum(span[1] - span[0] for each in sentences if (span := each.span)) / 3600
+
+
+def _not_fetched(workdir: Workdir) -> list[tuple[str, str, list[str], str]]:
+    register, fetched = read_register(workdir), workdir.videos.blocks()
+    splits = (
+        dict.fromkeys((each for each in register.wanted if each not in fetched), "") | register.passed_over
+    )
+    return [(video_id, split, list(MODALITIES), "not_fetched") for video_id, split in splits.items()]
+
+
+def _write_missing(folder: Path, missing: list[tuple[str, str, list[str], str]]) -> None:
+    rows = ((video_id, split, " ".join(lacking), why) for video_id, split, lacking, why in missing)
+    write_table(folder / "missing.csv", ("video_id", "split", "missing", "reasons"), rows)
+    for name in MODALITIES:
+        write_lines(folder / f"missing/{name}.txt", (row[0] for row in missing if name in row[2]))

@@ -1,0 +1,93 @@
+"""All that `how2 verify` finds, as data and as text."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from how2.common.console import counted, table
+from how2.pipeline.standing import next_command, survey
+from how2.processing.sources.official.release import Size, description
+from how2.runner.stage import Context
+from how2.stages.assemble import is_current
+from how2.tools.verify.account import Amount, take_account
+from how2.tools.verify.checksums import MISMATCH, Check, check_files
+from how2.tools.verify.integrity import damage
+from how2.workdir.manifest import DamagedManifest
+
+_FAULTS_SHOWN = 20
+
+
+class SplitFindings(Struct):
+    table_1: Size
+    held: dict[str, Amount]
+
+
+class Findings(Struct):
+    ok: bool
+    damage: list[str]
+    # The command that has work waiting.
+    next: str | None = None
+    # The fields below are for the official How2.
+    subset: str | None = None
+    splits: dict[str, SplitFindings] = {}
+    checksums: list[Check] = []
+    lists: str | None = None
+
+
+def examine(context: Context, lists: Path) -> Findings:
+    """For the official How2, it writes what is present and missing into the folder `lists`."""
+    workdir, subset = context.workdir, context.config.fetch.subset
+    findings = Findings(False, damage(context), subset=subset)
+    try:
+        findings.next = next_command(survey(context))
+        if subset:
+            account = take_account(workdir, lists)
+            findings.lists = str(lists)
+            sizes = description().table_1[subset].items()
+            findings.splits = {name: SplitFindings(size, account.held.get(name, {})) for name, size in sizes}
+            if subset == "300h":
+                findings.checksums = list(check_files(workdir, account, is_current(context)))
+    except DamagedManifest as error:
+        findings.damage = findings.damage or [str(error)]
+    findings.ok = not findings.damage and all(check.state != MISMATCH for check in findings.checksums)
+    return findings
+
+
+def as_text(findings: Findings) -> str:
+    parts = [_holdings(findings)] if findings.splits else []
+    if findings.checksums:
+        rows = [(check.file, check.state, check.note) for check in findings.checksums]
+        parts.append(table([("file", "official SHA-1", ""), *rows], "<<<"))
+    if findings.lists:
+        parts.append(
+            f"What is missing, to send to a colleague: {findings.lists}/missing.csv\n"
+            f"The ids that are present, per modality: {findings.lists}/present/"
+        )
+    if findings.damage:
+        more = ["... and more, which --json lists."] * (len(findings.damage) > _FAULTS_SHOWN)
+        heading = f"Found {counted(len(findings.damage), 'fault')}:"
+        parts.append("\n  ".join([heading, *findings.damage[:_FAULTS_SHOWN], *more]))
+    else:
+        parts.append("Every file is as how2 wrote it.")
+    if findings.next:
+        parts.append(f"The corpus is not up to date. Next: how2 {findings.next}")
+    return "\n\n".join(parts)
+
+
+def _holdings(findings: Findings) -> str:
+    rows = [("split", "", "videos", "sentences", "hours", "")]
+    for name, split in findings.splits.items():
+        official = split.table_1
+        sentences = f"{official.sentences:,}" if official.sentences else "-"
+        note = "" if split.held else "never published" if name == "held" else "not fetched"
+        rows.append((name, "Table 1", f"{official.videos:,}", sentences, f"{official.hours:,.1f}", note))
+        for modality, held in split.held.items():
+            share = (
+                held.sentences / official.sentences if official.sentences else held.videos / official.videos
+            )
+            # Rounded down, so that 100% means all.
+            percent = f"{int(share * 1000) / 10:5.1f}%"
+            rows.append(
+                ("", modality, f"{held.videos:,}", f"{held.sentences:,}", f"{held.hours:,.1f}", percent)
+            )
+    return table(rows, "<<>>><")
