@@ -2,6 +2,7 @@
 # make reproduce [ARGS="--from DIR"] as much of How2 as can be had, and an account of it
 # make baselines [ARGS=...]          the paper's models, on the corpus in WORKDIR
 # make test                          ruff, mypy and pytest
+# make quick                         pytest without the slow tests
 
 PYTHON ?= python3
 WORKDIR ?= $(or $(HOW2_WORKDIR),how2-work)
@@ -16,7 +17,7 @@ INSTALLED := .venv/.$(if $(LIGHT),light,full)
 quoted = '$(subst ','\'',$(value $(1)))'
 IN_WORKDIR = -w '$(subst ','\'',$(WORKDIR))'
 
-.PHONY: install run reproduce baselines test
+.PHONY: install run reproduce baselines test quick
 
 install: $(INSTALLED)
 
@@ -35,6 +36,9 @@ test: .venv/.full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 $(ARGS)
+
+quick: .venv/.full
+	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "how2 needs Python 3.11 or newer: set PYTHON.")'
