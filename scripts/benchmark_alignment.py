@@ -4,7 +4,8 @@ usage: python scripts/benchmark_alignment.py [--data ../shared] [--skip ctc] [--
        python scripts/benchmark_alignment.py --long [--minutes 180]
 
 how2's time is that of the whole `how2 align -j 1` command. pocketsphinx's is that of its decoder alone, on
-audio that is already in memory. The slow ctc aligner gets only --ctc-talks talks of each condition.
+audio that is already in memory (`pip install pocketsphinx`).
+The slow ctc aligner gets only --ctc-talks talks of each condition.
 """
 
 import argparse
@@ -27,7 +28,6 @@ import numpy as np
 import psutil
 import pysubs2
 from alignment_talks import CONDITIONS, print_accuracy, read_talk, read_truth, subtitles_of
-from pocketsphinx import Decoder
 
 from how2.processing.media.audio import read_audio
 from how2.processing.media.wav import wav_writer
@@ -90,6 +90,8 @@ def run_how2(recordings, aligner, repeats=1):
 
 
 def run_pocketsphinx(recordings):
+    from pocketsphinx import Decoder
+
     decoder, words, seconds = Decoder(**SPHINX, loglevel="FATAL"), defaultdict(dict), 0
     for media in recordings:
         samples, hints = read_talk(media)

@@ -1,16 +1,12 @@
 """The acoustic model's parts, against independent implementations."""
 
-import re
-
 import numpy as np
 import pytest
-from pocketsphinx import Decoder
 from scipy.special import logsumexp
 from scipy.stats import norm
 
 import how2
 from how2.common.files import bundled
-from how2.processing.alignment.english.lexicon import model_folder
 from how2.processing.alignment.gmm.cepstra import streams
 from how2.processing.alignment.gmm.model import AcousticModel
 from how2.processing.alignment.gmm.normalise import read_cepstra
@@ -20,10 +16,22 @@ from tests.alignment.checks import times
 EGG = """Today I'm going to show you how to boil an egg. Fill a small pot with water and bring it to a boil.
 Lower the egg into the water with a spoon, so that the shell doesn't crack. Do you like a soft yolk?
 Then cook it for six minutes. Cool the egg in cold water before you peel it."""
+# Each word's first and end frame by pocketsphinx 5.1.1's forced alignment, with beams of 1e-80.
+POCKETSPHINX_FRAMES = [
+    (142, 198), (224, 244), (244, 272), (272, 282), (282, 312), (312, 330), (330, 348), (348, 360),
+    (360, 398), (398, 408), (408, 445), (512, 534), (534, 539), (539, 576), (576, 639), (639, 658),
+    (658, 716), (735, 760), (760, 784), (784, 813), (813, 836), (836, 839), (839, 885), (965, 991),
+    (991, 1010), (1010, 1028), (1028, 1054), (1054, 1063), (1063, 1096), (1096, 1112), (1112, 1115),
+    (1115, 1171), (1203, 1222), (1222, 1237), (1237, 1243), (1243, 1275), (1275, 1312), (1312, 1364),
+    (1428, 1444), (1444, 1458), (1458, 1487), (1487, 1491), (1491, 1543), (1543, 1584), (1625, 1653),
+    (1653, 1676), (1676, 1684), (1684, 1696), (1696, 1732), (1732, 1794), (1850, 1874), (1874, 1892),
+    (1892, 1917), (1917, 1931), (1931, 1965), (1965, 2003), (2003, 2040), (2040, 2060), (2060, 2097),
+    (2097, 2126),
+]  # fmt: skip
 
 
 def test_the_fast_scores_are_the_mixtures_log_likelihoods(talk):
-    mixtures = AcousticModel(model_folder() / "en-us").mixtures
+    mixtures = AcousticModel().mixtures
     features = streams(read_cepstra([talk.samples], np.zeros(13)), 210, 380)
     senones = np.array([4000, 7, 96, 1234, 8])
     for senone, scores in zip(senones, mixtures.score(features, senones), strict=True):
@@ -37,12 +45,4 @@ def test_the_fast_scores_are_the_mixtures_log_likelihoods(talk):
 
 def test_word_times_are_close_to_those_of_pocketsphinx():
     samples = read_audio(bundled("sample") / "boil-an-egg.mp4")
-    decoder = Decoder(lm=None, bestpath=False, beam=1e-80, pbeam=1e-80, wbeam=1e-60, loglevel="FATAL")
-    decoder.set_align_text(" ".join(re.findall("[a-z']+", EGG.lower())))
-    decoder.start_utt()
-    decoder.process_raw(samples.tobytes(), full_utt=True)
-    decoder.end_utt()
-    theirs = np.array(
-        [(each.start_frame, each.end_frame + 1) for each in decoder.seg() if each.word[0].isalpha()]
-    )
-    assert np.median(abs(times(how2.align(samples, EGG)) - theirs / 100)) < 0.025
+    assert np.median(abs(times(how2.align(samples, EGG)) - np.array(POCKETSPHINX_FRAMES) / 100)) < 0.025

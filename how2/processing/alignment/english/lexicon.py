@@ -1,14 +1,17 @@
 """Pronunciations that are looked up: CMUdict, and a user's own."""
 
+import gzip
 import re
 import unicodedata
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import read_table
+
+# As pocketsphinx 5.1.1 ships it. Its licence lies beside it.
+CMUDICT = Path(__file__).with_name("cmudict-en-us.dict.gz")
 
 # In the acoustic model's order.
 PHONES = [
@@ -30,14 +33,6 @@ _BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|\s*(;;;.*|#|#\s.*)')
 _ENTRY = re.compile(r'"?(?P<word>\S+?)(?:\(\d+\))?"?(?:\s*[,;:=|]\s*(?=\D)|\s+)(?P<phones>[^#]*)(?:#.*)?')
 
 
-def model_folder() -> Path:
-    """The files in the pocketsphinx wheel, found without loading its decoder."""
-    spec = find_spec("pocketsphinx")
-    if spec is None or spec.origin is None:
-        raise How2Error("The gmm aligner reads its model from pocketsphinx: run `pip install pocketsphinx`.")
-    return Path(spec.origin).parent / "model" / "en-us"
-
-
 def phone_ids(phones: str) -> Pronunciation:
     return tuple(PHONE_IDS[name] for name in phones.split())
 
@@ -52,7 +47,7 @@ class Dictionary:
     """CMUdict. Entries are parsed when asked for, since a video uses one in a hundred."""
 
     def __init__(self) -> None:
-        lines = (model_folder() / "cmudict-en-us.dict").read_text(encoding="utf-8").splitlines()
+        lines = gzip.decompress(CMUDICT.read_bytes()).decode().splitlines()
         self.entries = dict(line.split(" ", 1) for line in lines)
 
     def __contains__(self, word: object) -> bool:

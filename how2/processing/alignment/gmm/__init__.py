@@ -1,1 +1,1 @@
-"""The default aligner: Viterbi search over the US English GMM-HMM in the pocketsphinx wheel."""
+"""The default aligner: Viterbi search over CMU Sphinx's US English GMM-HMM."""

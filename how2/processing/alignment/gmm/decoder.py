@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from how2.processing.alignment.anchors import STEP_RATE, find_anchors
-from how2.processing.alignment.english.lexicon import SILENCE, model_folder
+from how2.processing.alignment.english.lexicon import SILENCE
 from how2.processing.alignment.english.pronouncer import Pronouncer
 from how2.processing.alignment.gmm import sketch
 from how2.processing.alignment.gmm.adaptation import adapt
@@ -33,7 +33,7 @@ class Decoding(NamedTuple):
 
 class Decoder:
     def __init__(self, lexicon: Path | None = None) -> None:
-        self._model = AcousticModel(model_folder() / "en-us")
+        self._model = AcousticModel()
         self._pronouncer = Pronouncer(lexicon)
 
     def decode(self, audio: Unpadded, sentences: Sequence[Sentence]) -> Decoding:

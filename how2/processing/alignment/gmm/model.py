@@ -1,5 +1,6 @@
 """The acoustic model: its tied states (senones), their mixtures and their transitions."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +16,27 @@ NOISE = PHONES.index("+NSN+")
 # A phone's place in its word, as the model numbers them: FIRST + LAST is a word of one phone.
 INSIDE, FIRST, LAST = 0, 1, 2
 
+# CMU Sphinx's model as pocketsphinx 5.1.1 ships it, with its licence.
+_FOLDER = Path(__file__).with_name("en-us")
 _CODEBOOK = 128
 
 
-def _tail(path: Path, dtype: str, shape: tuple[int, ...], checksum: int = 4) -> np.ndarray:
+def _read(name: str) -> bytes:
+    return gzip.decompress((_FOLDER / f"{name}.gz").read_bytes())
+
+
+def _tail(name: str, dtype: str, shape: tuple[int, ...], checksum: int = 4) -> np.ndarray:
     """The array that a model file holds after its header."""
-    data = path.read_bytes()
+    data = _read(name)
     count = int(np.prod(shape))
     return np.frombuffer(data, dtype, count, len(data) - checksum - count * np.dtype(dtype).itemsize).reshape(
         shape
     )
 
 
-def _read_triphones(path: Path) -> np.ndarray:
+def _read_triphones(name: str) -> np.ndarray:
     """Senones by place in the word, phone, phone before, phone after and state."""
-    data = path.read_bytes()
+    data = _read(name)
     header = 12 + int.from_bytes(data[8:12], "little")
     phones, count, _, _, _, _, sequences, *_ = np.frombuffer(data, "<i4", 10, header).tolist()
     senones_at = len(data) - sequences * STATES * 2
@@ -76,20 +83,20 @@ def _merge_codebooks(
 
 
 class AcousticModel:
-    def __init__(self, folder: Path) -> None:
-        self.triphones = _read_triphones(folder / "mdef")
+    def __init__(self) -> None:
+        self.triphones = _read_triphones("mdef")
         phones = np.empty(self.triphones.max() + 1, np.int64)
         phones[self.triphones] = np.arange(len(PHONES)).reshape(-1, 1, 1, 1)
         shape = (len(PHONES), STREAMS, _CODEBOOK, TERMS)
-        levels = _tail(folder / "sendump", "u1", (STREAMS, _CODEBOOK, len(phones)), checksum=0)
+        levels = _tail("sendump", "u1", (STREAMS, _CODEBOOK, len(phones)), checksum=0)
         self.mixtures = _merge_codebooks(
-            _tail(folder / "means", "<f4", shape),
+            _tail("means", "<f4", shape),
             # A few Gaussians collapsed in training onto digital silence.
-            np.maximum(_tail(folder / "variances", "<f4", shape), 1),
+            np.maximum(_tail("variances", "<f4", shape), 1),
             (1.0001 ** (-1024.0 * np.arange(256))).astype(np.float32)[levels],
             phones,
         )
-        counts = _tail(folder / "transition_matrices", "<f4", (len(PHONES), STATES, STATES + 1))
+        counts = _tail("transition_matrices", "<f4", (len(PHONES), STATES, STATES + 1))
         stay = np.diagonal(counts, axis1=1, axis2=2) / counts.sum(axis=2)
         # Phone x state x (stay, leave).
         self.transitions = np.log(np.stack([stay, 1 - stay], axis=-1)).astype(np.float32)
