@@ -14,9 +14,18 @@ def sentences(cues, **limits):
     return [sentence.text for sentence in split_sentences(cues, **limits)]
 
 
+def timed(found):
+    return [(sentence.text, sentence.start, sentence.end) for sentence in found]
+
+
+def test_sentences_are_numbered_within_their_video():
+    found = split_sentences(cues_of("One. [Music]", "Two."), video_id="talk")
+    assert [(each.id, each.video_id) for each in found] == [("talk_0", "talk"), ("talk_1", "talk")]
+
+
 def test_sentences_cross_cues_and_share_out_their_time():
     found = split_sentences([Cue("Take the", 1, 2), Cue("pot.\nDry.", 2, 4), Cue("Done?", 5, 6)])
-    assert found == [("Take the pot.", 1, 3), ("Dry.", 3, 4), ("Done?", 5, 6)]
+    assert timed(found) == [("Take the pot.", 1, 3), ("Dry.", 3, 4), ("Done?", 5, 6)]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +116,7 @@ def test_a_long_punctuated_sentence_stays_whole_unless_limited():
 
 def test_a_cue_that_lingers_under_the_next_ends_where_that_starts():
     found = split_sentences([Cue("One moment.", 0, 6), Cue("Now go.", 2, 8)])
-    assert found == [("One moment.", 0, 2), ("Now go.", 2, 8)]
+    assert timed(found) == [("One moment.", 0, 2), ("Now go.", 2, 8)]
 
 
 WORDS = st.sampled_from(["the", "pan", "Stir", "well,", "done.", "Why?", "Dr.", "5.", "so...", "I", "G."])

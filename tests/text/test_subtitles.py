@@ -120,7 +120,7 @@ I <3 it<00:03.500> when x < 5
 """
     first, second = parse_subtitles(text).cues
     assert (first.text, first.speaker) == ("Hello there <b>", "Ana")
-    assert (second.text, second.marks) == ("I <3 it when x < 5", ((5, 3.5),))
+    assert (second.text, second.word_times) == ("I <3 it when x < 5", ((5, 3.5),))
 
 
 def test_subrip_markup_goes_and_a_spoken_number_stays():
@@ -154,7 +154,7 @@ def test_json3_from_speech_recognition_is_marked_and_keeps_its_word_times():
         f'{{"events": [{{"tStartMs": 1000, "dDurationMs": 900, "segs": {segments}}}]}}'
     )
     assert subtitles.automatic
-    assert subtitles.cues[0].marks == ((2, 1.4),)
+    assert subtitles.cues[0].word_times == ((2, 1.4),)
 
 
 @pytest.mark.parametrize(

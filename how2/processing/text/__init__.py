@@ -1,1 +1,1 @@
-"""From subtitle files to spoken sentences, and from sentences to text features."""
+"""This package reads subtitles, splits them into sentences and normalises text."""

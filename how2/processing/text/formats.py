@@ -1,4 +1,4 @@
-"""Which subtitle files are read. Light enough for any module to import."""
+"""These are the files that can be read as subtitles."""
 
 # In order of preference, for a video that has several.
 SUFFIXES = (".vtt", ".srt", ".ass", ".ssa", ".ttml", ".dfxp", ".json3")

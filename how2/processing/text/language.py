@@ -1,4 +1,4 @@
-"""Noticing subtitles in another language than the corpus's."""
+"""Language identification catches text that is not in the corpus's language."""
 
 from collections import Counter
 from functools import cache
@@ -10,7 +10,7 @@ _FEWEST_LETTERS = 40
 _PASSAGE_LENGTH = 300
 _PASSAGES = 12
 # Languages that the identifier mistakes for one another.
-_NEAR = [
+_CONFUSABLE = [
     {"no", "nb", "nn", "da"},
     {"bs", "hr", "sr"},
     {"id", "ms"},
@@ -23,18 +23,19 @@ _NEAR = [
 
 
 def check_language(text: str, expected: str) -> None:
+    """Raise `Unusable` if the text is surely not in the expected language."""
     if found := foreign_language(text, expected):
         raise Unusable("wrong_language", f"The subtitles seem to be in '{found}', not in '{expected}'.")
 
 
 def foreign_language(text: str, expected: str) -> str | None:
-    """The language that nearly all of the text is surely in, if not the expected one. Doubt gives None."""
+    """Return the language that nearly all of the text is surely in, or None if it may be the expected."""
     if sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
         return None
     identifier = _identifier()
     if expected not in identifier.nb_classes:
         return None
-    accepted = {expected}.union(*(group for group in _NEAR if expected in group))
+    accepted = {expected}.union(*(group for group in _CONFUSABLE if expected in group))
     passages = _passages(text.lower())
     foreign: Counter[str] = Counter()
     for passage in passages:
@@ -46,7 +47,7 @@ def foreign_language(text: str, expected: str) -> str | None:
 
 
 def _passages(text: str) -> list[str]:
-    """Samples from all over the text, so that a foreign greeting or song does not decide."""
+    """Return samples from all over the text, so that a foreign greeting or song does not decide."""
     count = min(_PASSAGES, max(1, len(text) // _PASSAGE_LENGTH))
     step = len(text) // count
     return [text[index * step :][: min(step, 2 * _PASSAGE_LENGTH)] for index in range(count)]
@@ -54,6 +55,6 @@ def _passages(text: str) -> list[str]:
 
 @cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # slow to load
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

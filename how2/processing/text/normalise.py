@@ -1,4 +1,4 @@
-"""The two forms of text that models are trained on."""
+"""Models are trained on two forms of text: normalised words and Penn Treebank tokens."""
 
 import re
 import unicodedata
@@ -15,17 +15,17 @@ _ABBREVIATION = re.compile(r"(?:[^\W\d_]\.)+[^\W\d_]|mrs?|ms|dr|st|jr|vs")
 
 
 def normalise(text: str) -> str:
-    """Lower-case words without the punctuation at their ends, as in How2's speech recognition references.
+    """Return lower-case words without punctuation at their ends, as in How2's recognition references.
 
     What is inside a word stays (`it's`, `1/2`, `warm-up`), and so do a leading `$` and a trailing `%`.
     """
-    words = _ELLIPSIS.sub(" ", _plain(text)).split()
+    words = _ELLIPSIS.sub(" ", _lower_case(text)).split()
     return " ".join(filter(None, [word if word.isalnum() else _trimmed(word) for word in words]))
 
 
 def word_tokens(text: str) -> list[str]:
-    """Lower-case Penn Treebank tokens, as in the summary task: `don't stop.` is `do`, `n't`, `stop`, `.`."""
-    return [token for word in _plain(text).split() for token in _tokens(word)]
+    """Return lower-case Penn Treebank tokens: `Don't stop.` gives `do`, `n't`, `stop` and `.`."""
+    return [token for word in _lower_case(text).split() for token in _tokens(word)]
 
 
 @lru_cache(1 << 16)
@@ -37,7 +37,7 @@ def _tokens(word: str) -> list[str]:
     return _FUSED.sub(r"\1 ", _CLITIC.sub(r" \1", text)).split()
 
 
-def _plain(text: str) -> str:
+def _lower_case(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower()).translate(_STRAIGHT)
 
 

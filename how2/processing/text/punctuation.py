@@ -1,33 +1,35 @@
-"""Whether a mark between two words ends a sentence."""
+"""These rules tell the end of a sentence from an abbreviation."""
 
 import re
 
-from how2.processing.text.vocabulary import (
-    BEFORE_LOWER_CASE,
-    BEFORE_NAMES,
-    BEFORE_NUMBERS,
-    FUNCTION_WORDS,
-    TITLES,
-    bare,
-)
+from how2.processing.text.vocabulary import FUNCTION_WORDS, bare, word_set
 
 _OPENERS = "\"'“‘«„([¿¡`*"
 _CLOSERS = "\"'”’»)]」』*"
 _STOPS = ".?!…。？！؟।"
 _INITIALS = re.compile(r"(?:[^\W\d_]\.)*[^\W\d_]")
 
+# Abbreviations that introduce what follows, and so never end a sentence.
+_TITLES = word_set("mr mrs ms messrs prof capt sgt lt col gov sen rev mt vs e.g i.e cf approx sra dra")
+# Abbreviations that end a sentence only before a function word: "St. Patrick", "Main St. It is".
+_BEFORE_NAMES = word_set("dr st jr sr ft ave blvd rd inc ltd co corp dept ph.d")
+# Abbreviations that end a sentence if any capital follows.
+_UNITS = word_set("etc oz lb lbs tsp tbsp tbs qt pt gal min mins sec hr hrs yd cm mm kg ml mph in sq")
+_BEFORE_NUMBERS = word_set("no nos fig vol pp ch jan feb mar apr aug sep sept oct nov dec")
+
 
 def has_stop(word: str) -> bool:
+    """Return whether a word ends in a full stop, a question mark or the like."""
     return word.rstrip(_CLOSERS).endswith(tuple(_STOPS))
 
 
 def is_capitalised(word: str) -> bool:
-    """Whether a word has a capital that it would not have anywhere, as "I" does."""
+    """Return whether a word starts with a capital. "I" does not count, since it always has one."""
     return word.lstrip(_OPENERS)[:1].isupper() and bare(word) != "i"
 
 
 def ends_sentence(before: str, word: str, following: str, cased: bool) -> bool:
-    """`before` is "" at a sentence's start. `cased` says whether capitals mark sentences and names."""
+    """Return whether a sentence ends after `word`. `cased` says that the text uses capitals normally."""
     if not has_stop(word):
         return False
     unquoted = word.rstrip(_CLOSERS)
@@ -39,14 +41,14 @@ def ends_sentence(before: str, word: str, following: str, cased: bool) -> bool:
         return not goes_on
 
     stem = word[:-1].lstrip(_OPENERS).lower()
-    everyday_word_follows = not goes_on and bare(following) in FUNCTION_WORDS
-    if stem in TITLES or (stem in BEFORE_NUMBERS and first.isdigit()):
+    function_word_follows = not goes_on and bare(following) in FUNCTION_WORDS
+    if stem in _TITLES or (stem in _BEFORE_NUMBERS and first.isdigit()):
         return False
     if len(stem) == 1 and cased and before.islower() and not _INITIALS.fullmatch(following[:-1]):
         # In lessons a lone letter is far more often a chord, a vitamin or an axis than an initial.
         return not goes_on
-    if stem in BEFORE_NAMES or _INITIALS.fullmatch(stem):
-        return everyday_word_follows
-    if stem in BEFORE_LOWER_CASE:
-        return not goes_on and (cased or stem == "in" or (everyday_word_follows and bare(following) != "of"))
+    if stem in _BEFORE_NAMES or _INITIALS.fullmatch(stem):
+        return function_word_follows
+    if stem in _UNITS:
+        return not goes_on and (cased or stem == "in" or (function_word_follows and bare(following) != "of"))
     return True

@@ -2,7 +2,7 @@
 
 from itertools import groupby, pairwise
 
-from how2.processing.text.cues import Cue, ink
+from how2.processing.text.cues import Cue, count_chars
 
 # Seconds. A line that scrolls never leaves the screen for longer, and nobody can speak in a shorter cue.
 _MAX_GAP = 0.25
@@ -11,11 +11,11 @@ _MAX_LINES = 4
 
 
 def collapse(cues: list[Cue], automatic: bool = False) -> list[Cue]:
-    """Cues, given in order of time, without the text that each merely carries over from the one before."""
+    """Return the cues, which are in order of time, without the text that each carries over from the last."""
     cues = list({(cue.start, cue.end, *cue.text.split()): cue for cue in cues}.values())
     carried = [0, *(_carried(before, cue) for before, cue in pairwise(cues))]
     # A cue that only repeats may be a real repetition. One that repeats and goes on is a sign of rolling.
-    scrolls = [0 < length < ink(cue.text) for cue, length in zip(cues, carried, strict=True)]
+    scrolls = [0 < length < count_chars(cue.text) for cue, length in zip(cues, carried, strict=True)]
     lasting = sum(cue.end - cue.start > _FLASH for cue in cues)
     rolls_throughout = automatic or (sum(scrolls) >= 2 and sum(scrolls) * 2 >= lasting)
     fresh = []
@@ -29,9 +29,9 @@ def collapse(cues: list[Cue], automatic: bool = False) -> list[Cue]:
 
 
 def _carried(before: Cue, cue: Cue) -> int:
-    """The ink at the start of a cue that repeats the last lines of the cue before."""
+    """Return how many characters at the start of a cue repeat the last lines of the cue before."""
     first_line = cue.text.partition("\n")[0]
-    timed_from_start = cue.marks and cue.marks[0][0] < ink(first_line)
+    timed_from_start = cue.word_times and cue.word_times[0][0] < count_chars(first_line)
     if cue.start - before.end > _MAX_GAP or not first_line.strip() or timed_from_start:
         return 0
     words = cue.text.split()
@@ -41,11 +41,11 @@ def _carried(before: Cue, cue: Cue) -> int:
     # When one line is said several times over, the reading that leaves something new is the right one.
     if len(repeated) > 1 and repeated[0] == words and cue.end - cue.start > _FLASH:
         del repeated[0]
-    return ink("".join(repeated[0])) if repeated else 0
+    return count_chars("".join(repeated[0])) if repeated else 0
 
 
 def _without(cue: Cue, length: int) -> Cue:
-    """The cue less its first `length` of ink, which ends between words, and less its spare spaces."""
+    """Return the cue without its first `length` characters and without spare spaces."""
     lines, position = [], 0
     for line in cue.text.split("\n"):
         words = []
@@ -55,5 +55,5 @@ def _without(cue: Cue, length: int) -> Cue:
                 words.append(word)
         if words:
             lines.append(" ".join(words))
-    marks = tuple((offset - length, time) for offset, time in cue.marks if offset >= length)
-    return cue._replace(text="\n".join(lines), marks=marks)
+    word_times = tuple((offset - length, time) for offset, time in cue.word_times if offset >= length)
+    return cue._replace(text="\n".join(lines), word_times=word_times)

@@ -1,17 +1,18 @@
-"""Re-segmenting cues into full sentences."""
+"""Cues are joined and split into full sentences."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from how2.processing.text.cues import Cue, TimedText
+from how2.processing.text.cues import Cue
 from how2.processing.text.punctuation import ends_sentence, has_stop, is_capitalised
 from how2.processing.text.unspoken import is_upper_case
-from how2.processing.text.vocabulary import CONJUNCTIONS, LEANING, bare
+from how2.processing.text.vocabulary import CONJUNCTIONS, NON_FINAL, bare
 from how2.processing.text.words import CueWord, spoken_words
+from how2.records import Sentence
 
 Words = list[CueWord]
 
-# Seconds. A pause parts unpunctuated phrases; a silence parts even single words.
+# Seconds. A pause separates unpunctuated phrases; a silence separates even single words.
 _PAUSE = 0.5
 _SILENCE = 1.5
 # After this, a capital starts a new sentence even if the last one lacks its full stop.
@@ -25,9 +26,9 @@ _LONGEST_WITHOUT_COMMAS = 120
 
 
 def split_sentences(
-    cues: Sequence[Cue], max_words: int | None = None, max_seconds: float | None = None
-) -> list[TimedText]:
-    """The spoken sentences of cues that are in order of time. Empty if the cues hold only notes."""
+    cues: Sequence[Cue], max_words: int | None = None, max_seconds: float | None = None, *, video_id: str = ""
+) -> list[Sentence]:
+    """Return the spoken sentences, with ids `<video_id>_<n>`, of cues that are in order of time."""
     words = spoken_words(cues)
     text = "".join(word.text for word in words)
     cased = not text.islower() and not is_upper_case(text)
@@ -37,21 +38,19 @@ def split_sentences(
         for phrase in ([run] if _is_punctuated(run) else _split_unpunctuated(run, cased))
         for piece in _shorten(phrase, max_words or math.inf, max_seconds or math.inf)
     )
-    return [_timed_text(piece) for piece in pieces if any(map(_is_word, piece))]
+    spoken = (piece for piece in pieces if any(char.isalnum() for word in piece for char in word.text))
+    return [_sentence(piece, video_id, number) for number, piece in enumerate(spoken)]
 
 
-def _is_word(word: CueWord) -> bool:
-    return any(map(str.isalnum, word.text))
+def _sentence(words: Words, video_id: str, number: int) -> Sentence:
+    text = " ".join(word.text for word in words)
+    start, end = round(min(word.start for word in words), 3), round(max(word.end for word in words), 3)
+    return Sentence(id=f"{video_id}_{number}", video_id=video_id, text=text, start=start, end=end)
 
 
-def _timed_text(words: Words) -> TimedText:
-    start, end = min(word.start for word in words), max(word.end for word in words)
-    return TimedText(" ".join(word.text for word in words), round(start, 3), round(end, 3))
-
-
-def _starts_afresh(before: CueWord, word: CueWord, cased: bool) -> bool:
-    """Whether a cue opens with a capital after one that could be complete."""
-    complete = not before.text.endswith((",", ";", ":", ".")) and bare(before.text) not in LEANING
+def _opens_sentence(before: CueWord, word: CueWord, cased: bool) -> bool:
+    """Return whether a cue opens with a capital after one that could be complete."""
+    complete = not before.text.endswith((",", ";", ":", ".")) and bare(before.text) not in NON_FINAL
     return cased and word.opens_cue and complete and is_capitalised(word.text)
 
 
@@ -64,7 +63,7 @@ def _split_at_stops(words: Words, cased: bool) -> Iterator[Words]:
         if (
             word.opens_turn
             or (ends_sentence(earlier, before.text, word.text, cased) and not numbers_a_step)
-            or (word.start - before.end >= _LONG_SILENCE and _starts_afresh(before, word, cased))
+            or (word.start - before.end >= _LONG_SILENCE and _opens_sentence(before, word, cased))
         ):
             yield words[first:index]
             first = index
@@ -86,15 +85,15 @@ def _split_unpunctuated(run: Words, cased: bool) -> Iterator[Words]:
         pause = word.start - before.end
         is_phrase = index - first >= _FEWEST_WORDS
         # Within a cue, a pause after "the" is a hesitation.
-        is_break = pause >= _PAUSE and (word.opens_cue or bare(before.text) not in LEANING)
-        if pause >= _SILENCE or (is_phrase and (is_break or _starts_afresh(before, word, cased))):
+        is_break = pause >= _PAUSE and (word.opens_cue or bare(before.text) not in NON_FINAL)
+        if pause >= _SILENCE or (is_phrase and (is_break or _opens_sentence(before, word, cased))):
             yield from _shorten(run[first:index], _PHRASE_WORDS, _PHRASE_SECONDS)
             first = index
     yield from _shorten(run[first:], _PHRASE_WORDS, _PHRASE_SECONDS)
 
 
 def _shorten(words: Words, max_words: float, max_seconds: float) -> Iterator[Words]:
-    """Pieces within the limits, cut where a cut does least harm. A single word is never cut."""
+    """Yield pieces within the limits, cut at the best comma, pause or cue end. A single word is never cut."""
     first = 0
     while True:
         limit, earliest, latest = first + 1, words[first].start, words[first].end
@@ -120,6 +119,6 @@ def _cut_quality(words: Words, first: int, cut: int, limit: int) -> float:
         + 1.5 * word.opens_cue
         + 0.7 * (bare(word.text) in CONJUNCTIONS)
         + 1.0 * (cut - first) / (limit - first)
-        - 1.0 * (bare(before.text) in LEANING or bare(before.text) in CONJUNCTIONS)
+        - 1.0 * (bare(before.text) in NON_FINAL or bare(before.text) in CONJUNCTIONS)
         - 3.0 * leaves_a_stub
     )

@@ -1,4 +1,4 @@
-"""Reading a subtitle file of any supported format into cues that say everything once, in order."""
+"""A subtitle file of any supported format is read into cues, in order of time and without repeats."""
 
 import re
 import unicodedata
@@ -33,7 +33,7 @@ _FORMATS: list[tuple[str, re.Pattern[str], Callable[[str], Subtitles]]] = [
 
 
 def read_subtitles(path: Path) -> Subtitles:
-    """The cues of a WebVTT, SubRip, ASS, TTML or json3 file. Raises `Unusable` if it has none to give."""
+    """Return the cues of a subtitle file, or raise `Unusable` if it has none."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -51,7 +51,7 @@ def read_subtitles(path: Path) -> Subtitles:
 
 
 def parse_subtitles(text: str, name: str = "The subtitle track") -> Subtitles:
-    """As `read_subtitles`, for text already in memory. `name` stands for it in messages."""
+    """Return the cues in a subtitle file's text. Messages call the file `name`."""
     cues, automatic = _parse(unicodedata.normalize("NFC", text), name)
     cues = sorted((cue for cue in cues if cue.text.strip()), key=lambda cue: cue.start)
     if not cues:

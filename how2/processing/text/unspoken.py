@@ -1,4 +1,4 @@
-"""Finding what subtitles show but nobody says: sound notes, lyrics and speakers' labels.
+"""Subtitles show things that nobody says: sound notes, lyrics and speakers' labels.
 
 The text here is all of a video's cues, with CUE_BREAK between them. What is unspoken is overwritten, not cut
 out, so that the rest keeps its place and thereby its time.
@@ -7,15 +7,7 @@ out, so that the rest keeps its place and thereby its time.
 import re
 from collections import Counter
 
-from how2.processing.text.vocabulary import (
-    CONJUNCTIONS,
-    FUNCTION_WORDS,
-    LEAD_INS,
-    NAME_PARTS,
-    ROLES,
-    SOUNDS,
-    bare,
-)
+from how2.processing.text.vocabulary import CONJUNCTIONS, FUNCTION_WORDS, LEAD_INS, ROLES, SOUNDS, bare
 
 CUE_BREAK = "\x1e"
 NOTE = "\x00"
@@ -37,7 +29,8 @@ _SOUND = re.compile(rf"\b(?:{'|'.join(SOUNDS)})", re.IGNORECASE)
 _ADDRESSING = CONJUNCTIONS | {"i", "you", "we", "your", "my"}
 
 _TURN_MARK = re.compile(rf"(?<!\S)>>+|{_LINE_START}[-–—](?!-)(?= ?[^\d\s])|(?<=[.?!] )-(?= ?[A-Z])")
-_NAME = rf"(?:(?i:{'|'.join(sorted(NAME_PARTS))})\.|(?:[^\W\d_]\.)+|[^\W\d_][\w'’-]{{0,24}})"
+_TITLE = "(?i:mr|mrs|ms|dr|prof|st|jr|sr|capt|sgt|lt|col|gov|sen|rev)"
+_NAME = rf"(?:{_TITLE}\.|(?:[^\W\d_]\.)+|[^\W\d_][\w'’-]{{0,24}})"
 _LABEL = re.compile(
     rf"(?:{_LINE_START}|(?<=[.?!{TURN}{NOTE}] )|(?<={TURN}))"
     # A name in capitals may be wrapped between its words.
@@ -50,21 +43,21 @@ _CONTEXT = 240
 
 
 def mask_unspoken(text: str) -> str:
-    """The text with notes overwritten by NOTE, and labels and other signs of a new speaker by TURN."""
-    shouted = is_upper_case(text)
-    text = _NOTES.sub(lambda match: _blot(match, NOTE), text)
-    text = _TURN_MARK.sub(lambda match: _blot(match, TURN if _opens_turn(match) else NOTE), text)
-    text = _mask_labels(text, shouted)
+    """Return the text with notes overwritten by NOTE, and labels and other signs of a new speaker by TURN."""
+    all_caps = is_upper_case(text)
+    text = _NOTES.sub(lambda match: _mask(match, NOTE), text)
+    text = _TURN_MARK.sub(lambda match: _mask(match, TURN if _opens_turn(match) else NOTE), text)
+    text = _mask_labels(text, all_caps)
     text = re.sub(rf"(?<={NOTE}):(?!\S)", TURN, text)
-    return _ASIDE.sub(lambda match: _blot(match, NOTE) if _is_note(match, shouted) else match[0], text)
+    return _ASIDE.sub(lambda match: _mask(match, NOTE) if _is_note(match, all_caps) else match[0], text)
 
 
 def is_upper_case(text: str) -> bool:
-    """Whether capitals are so common that they say nothing about names or the starts of sentences."""
+    """Return whether capitals are so common that they mark neither names nor the starts of sentences."""
     return sum(map(str.isupper, text)) > sum(map(str.islower, text))
 
 
-def _blot(match: re.Match[str], mask: str) -> str:
+def _mask(match: re.Match[str], mask: str) -> str:
     return re.sub(r"\S", mask, match[0])
 
 
@@ -78,7 +71,7 @@ def _opens_turn(match: re.Match[str]) -> bool:
     return match[0].startswith(">") or not _around(match)[1].lstrip()[:1].islower()
 
 
-def _mask_labels(text: str, shouted: bool) -> str:
+def _mask_labels(text: str, all_caps: bool) -> str:
     names = Counter(match[1] for match in _LABEL.finditer(text))
     # "Flour: Two cups" is no speaker if the video also speaks of "flour".
     common_nouns = set(re.findall(r"\b[a-z]{3,}\b", text)) - ROLES if names else set()
@@ -86,12 +79,12 @@ def _mask_labels(text: str, shouted: bool) -> str:
     def mask(match: re.Match[str]) -> str:
         name = match[1]
         is_noun = name.istitle() and name.lower() in common_nouns
-        return _blot(match, TURN) if not is_noun and _is_label(match, names[name] > 1, shouted) else match[0]
+        return _mask(match, TURN) if not is_noun and _is_label(match, names[name] > 1, all_caps) else match[0]
 
     return _LABEL.sub(mask, text)
 
 
-def _is_label(match: re.Match[str], recurs: bool, shouted: bool) -> bool:
+def _is_label(match: re.Match[str], recurs: bool, all_caps: bool) -> bool:
     name = match[1]
     words = name.split()
     before, after = _around(match)
@@ -101,7 +94,7 @@ def _is_label(match: re.Match[str], recurs: bool, shouted: bool) -> bool:
     spoken = {bare(word) for word in words if len(word.rstrip(".")) > 1}
     if spoken & FUNCTION_WORDS or (spoken & LEAD_INS and not spoken & ROLES):
         return announced and recurs
-    stands_out = name.isupper() and not shouted
+    stands_out = name.isupper() and not all_caps
     capital_follows = not after.lstrip()[:1].islower()
     if _SENTENCE_END.search(before):
         return announced or recurs or stands_out or (capital_follows and len(words) <= 3)
@@ -109,7 +102,7 @@ def _is_label(match: re.Match[str], recurs: bool, shouted: bool) -> bool:
     return recurs or (stands_out and capital_follows and (after_note or before.endswith(CUE_BREAK)))
 
 
-def _is_note(match: re.Match[str], shouted: bool) -> bool:
+def _is_note(match: re.Match[str], all_caps: bool) -> bool:
     """Round brackets and stars hold notes, but also spoken asides and stressed words."""
     content = match[0][1:-1].strip()
     words = [bare(word) for word in content.split()]
@@ -125,4 +118,4 @@ def _is_note(match: re.Match[str], shouted: bool) -> bool:
     if match[0].startswith("*"):
         return False
     between_sentences = _SENTENCE_END.search(before) and not content.endswith((".", "?", "!"))
-    return bool(between_sentences) or (content.isupper() and not shouted and len(words) > 1)
+    return bool(between_sentences) or (content.isupper() and not all_caps and len(words) > 1)

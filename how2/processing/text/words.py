@@ -1,4 +1,4 @@
-"""From cues to one stream of spoken words, each with the time that its cue suggests."""
+"""Cues become one stream of spoken words, each with the time that its cue suggests."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from how2.processing.text.cues import Cue, ink
+from how2.processing.text.cues import Cue, count_chars
 from how2.processing.text.unspoken import CUE_BREAK, NOTE, TURN, mask_unspoken
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
@@ -21,6 +21,8 @@ _PACE = 0.06
 
 @dataclass(slots=True)
 class CueWord:
+    """This is a word with its punctuation, and its times in seconds as estimated from its cue."""
+
     text: str
     start: float
     end: float
@@ -29,6 +31,7 @@ class CueWord:
 
 
 def spoken_words(cues: Sequence[Cue]) -> list[CueWord]:
+    """Return the words of the cues, without notes, lyrics and speakers' labels."""
     if not cues:
         return []
     whole = CUE_BREAK.join(_CONTROLS.sub(" ", cue.text) for cue in cues)
@@ -59,30 +62,32 @@ def _attach(word: CueWord, punctuation: str) -> None:
 
 def _spoken_end(cue: Cue, starts: list[float]) -> float:
     """A cue may stay on screen beside the next one, but its words are over by then."""
-    brisk_end = max([cue.start + _PACE * ink(cue.text), *(time + _PACE for _, time in cue.marks)])
+    brisk_end = max(
+        [cue.start + _PACE * count_chars(cue.text), *(time + _PACE for _, time in cue.word_times)]
+    )
     end = cue.end if cue.end > cue.start else brisk_end
     following = bisect_right(starts, cue.start)
     return min(end, max(starts[following], brisk_end)) if following < len(starts) else end
 
 
 def _timed_tokens(text: str, cue: Cue, cue_end: float) -> Iterator[tuple[str, float, float]]:
-    """The cue's time, shared out by length between the times that are known."""
-    marks = {0: cue.start, **dict(cue.marks), ink(text): cue_end}
-    known = sorted(marks)
+    """Yield (token, start, end), with times interpolated by length between those that are known."""
+    word_times = {0: cue.start, **dict(cue.word_times), count_chars(text): cue_end}
+    known = sorted(word_times)
 
     def time_at(position: int) -> float:
         index = bisect_left(known, position)
         if known[index] == position:
-            return marks[position]
+            return word_times[position]
         left, right = known[index - 1], known[index]
-        return marks[left] + (marks[right] - marks[left]) * (position - left) / (right - left)
+        return word_times[left] + (word_times[right] - word_times[left]) * (position - left) / (right - left)
 
     position = 0
     for token in _TOKEN.findall(text):
         start, end = time_at(position), time_at(position + len(token))
         position += len(token)
-        if cue.marks:
-            # Only starts are marked, so a pause would otherwise hide in the word before it.
+        if cue.word_times:
+            # Only starts are given, so a pause would otherwise hide in the word before it.
             end = min(end, start + _longest_duration(token))
         if visible := unicodedata.normalize("NFC", _INVISIBLE.sub("", token)):
             yield visible, start, end

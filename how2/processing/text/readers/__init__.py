@@ -1,1 +1,1 @@
-"""One reader per subtitle format. Each turns a file's text into cues, or raises ValueError."""
+"""Each subtitle format has a reader, which turns a file's text into cues, or raises ValueError."""

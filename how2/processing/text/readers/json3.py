@@ -1,4 +1,4 @@
-"""YouTube's json3."""
+"""This module reads YouTube's json3 captions."""
 
 from typing import Annotated
 
@@ -27,6 +27,7 @@ class _Track(msgspec.Struct):
 
 
 def read_json3(text: str) -> Subtitles:
+    """Return the cues of a json3 file, with their word times."""
     try:
         events = msgspec.json.decode(text, type=_Track, strict=False).events
     except msgspec.DecodeError as error:
@@ -43,5 +44,5 @@ def read_json3(text: str) -> Subtitles:
         for event in events
     ]
     recognised = any(segment.confidence is not None for event in events for segment in event.segments)
-    scrolls = any(event.appends for event in events) and any(cue.marks for cue in cues)
+    scrolls = any(event.appends for event in events) and any(cue.word_times for cue in cues)
     return Subtitles(cues, automatic=recognised or scrolls)

@@ -1,4 +1,4 @@
-"""SubStation Alpha and Advanced SubStation."""
+"""This module reads SubStation Alpha and Advanced SubStation."""
 
 import re
 import warnings
@@ -12,6 +12,7 @@ _COMMA_TIMES = re.compile(r"(\d:\d\d:\d\d),(\d{1,3}),(\d+:\d\d:\d\d),(\d{1,3}),"
 
 
 def read_substation(text: str) -> Subtitles:
+    """Return the dialogue of an SSA or ASS file, without comments and drawings."""
     try:
         # Its warnings are about margins and layers, which do not matter here.
         with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""TTML and its forerunner DFXP. pysubs2 reads neither `dur` nor times in frames or ticks."""
+"""This module reads TTML and DFXP. pysubs2 reads neither `dur` nor times in frames or ticks."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d?(?:\.\d+)?)(?::(\d{1,3})(?:\.
 
 
 def read_ttml(text: str) -> Subtitles:
+    """Return the cues of a TTML file, one per paragraph."""
     if "<!ENTITY" in text:
         raise ValueError("it defines XML entities, which subtitles have no use for")
     try:
@@ -25,22 +26,16 @@ def read_ttml(text: str) -> Subtitles:
 
 
 class _Clock:
+    """This converts a document's time expressions to seconds."""
+
     def __init__(self, root: Element) -> None:
         numerator, denominator = map(int, root.get("frameRateMultiplier", "1 1").split())
         frame_rate = float(root.get("frameRate", "30")) * numerator / denominator
         tick_rate = float(root.get("tickRate", frame_rate if "frameRate" in root.attrib else 1))
-        self._units = {
-            "h": 3600,
-            "m": 60,
-            "s": 1,
-            "": 1,
-            "ms": 0.001,
-            "f": 1 / frame_rate,
-            "t": 1 / tick_rate,
-        }
+        self._units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001, "f": 1 / frame_rate, "t": 1 / tick_rate}
 
     def span(self, element: Element, origin: float, limit: float | None) -> tuple[float, float | None]:
-        """An element's times, which count from its parent's start and default to its parent's."""
+        """Return an element's times, which count from its parent's start and default to its parent's."""
         start = origin + self._seconds(element.get("begin", "0"))
         if "end" in element.attrib:
             return start, origin + self._seconds(element.attrib["end"])
@@ -51,7 +46,7 @@ class _Clock:
     def _seconds(self, written: str) -> float:
         time = written.strip().replace(",", ".")
         if match := _OFFSET.fullmatch(time):
-            return float(match[1]) * self._units[match[2]]
+            return float(match[1]) * self._units[match[2] or "s"]
         if match := _CLOCK.fullmatch(time):
             hours, minutes, seconds, frames = map(float, match.groups("0"))
             return hours * 3600 + minutes * 60 + seconds + frames * self._units["f"]

@@ -1,4 +1,4 @@
-"""WebVTT and SubRip, which share their shape: a line of times, then text with tags.
+"""WebVTT and SubRip share their shape: a line of times, then text with tags.
 
 Libraries for these either drop the times inside a cue or read cue names and comments as speech.
 """
@@ -24,6 +24,7 @@ _RECOGNISED_WORD = re.compile(r"\d><c> ")
 
 
 def read_webvtt(text: str) -> Subtitles:
+    """Return the cues of a WebVTT file, with their voices and word times."""
     cues = []
     for start, end, lines in _blocks(text):
         # An editor may have trimmed the line of one space with which YouTube opens a cue.
@@ -35,13 +36,13 @@ def read_webvtt(text: str) -> Subtitles:
 
 
 def read_subrip(text: str) -> Subtitles:
-    return Subtitles(
-        [_cue("\n".join(lines), start, end) for start, end, lines in _blocks(text, numbered=True)]
-    )
+    """Return the cues of a SubRip file."""
+    blocks = _blocks(text, numbered=True)
+    return Subtitles([_cue("\n".join(lines), start, end) for start, end, lines in blocks])
 
 
 def _blocks(text: str, numbered: bool = False) -> list[tuple[float, float, list[str]]]:
-    """Each pair of times with the lines that follow it, less the next cue's name or number."""
+    """Return each pair of times with the lines that follow it, less the next cue's name or number."""
     lines = text.rstrip().split("\n")
     timings = {}
     for index, line in enumerate(lines):
