@@ -54,10 +54,13 @@ class Film:
     second_track: bool = False
     cover_art: bool = False
     options: dict[str, str] = field(default_factory=dict)
+    title: str | None = None
 
     def write(self, stem):
         path = stem.with_name(stem.name + self.suffix)
         with av.open(str(path), "w", options=self.options) as container:
+            if self.title:
+                container.metadata["title"] = self.title
             packets = self._pictures(container) if self.video else []
             packets += self._sound(container, volume=0) if self.second_track else []
             packets += self._sound(container, volume=0.5) if self.audio else []
@@ -73,9 +76,10 @@ class Film:
         rate = Fraction(1 / min(np.diff(self.frame_times), default=1)).limit_denominator(1001)
         tick = 1 / rate if self.suffix == ".avi" else _TICK
         stream = container.add_stream(self.video, rate, _VIDEO_OPTIONS[self.video], time_base=tick)
-        stream.width, stream.height = self.size[::-1] if self.rotation % 180 else self.size
-        stream.pix_fmt, stream.thread_count = self.pixel_format, 1
-        stream.codec_context.sample_aspect_ratio = Fraction(self.pixel_aspect)
+        codec = stream.codec_context
+        codec.width, codec.height = self.size[::-1] if self.rotation % 180 else self.size
+        codec.pix_fmt, codec.thread_count = self.pixel_format, 1
+        codec.sample_aspect_ratio = Fraction(self.pixel_aspect)
         if self.rotation or self.mirrored:
             stream.set_display_rotation(self.rotation, hflip=self.mirrored)
         packets = []
@@ -98,7 +102,7 @@ class Film:
             times = (
                 np.arange(round(start * self.sample_rate), round(end * self.sample_rate)) / self.sample_rate
             )
-            channels = np.zeros((len(stream.layout.channels), len(times)), np.float32)
+            channels = np.zeros((stream.codec_context.channels, len(times)), np.float32)
             # Surround sound has its speech in the centre channel alone.
             channels[2 if self.layout == "5.1" else ...] = (
                 volume * np.sin(2000 * np.pi * times) * _beeping(times)
@@ -147,7 +151,7 @@ class Viewing:
     def __init__(self, path):
         with av.open(str(path)) as container:
             video, audio = container.streams
-            self.size = video.width, video.height
+            self.size = video.codec_context.width, video.codec_context.height
             self.seconds = float(video.duration * video.time_base)
             self.sound_seconds = float(audio.duration * audio.time_base)
             frames = list(container.decode(video, audio))

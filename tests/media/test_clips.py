@@ -87,7 +87,7 @@ def test_a_span_just_past_the_end_is_padded_and_impossible_ones_are_left_out(fil
 def test_mp4s_are_what_browsers_play(tmp_path):
     clip = cut(Film(video="libx265", pixel_format="yuv420p10le").write(tmp_path / "in"), tmp_path)["one"]
     with av.open(str(clip.video)) as container:
-        assert [stream.format.name for stream in container.streams.video] == ["yuv420p"]
+        assert [stream.codec_context.format.name for stream in container.streams.video] == ["yuv420p"]
         assert [stream.codec_context.name for stream in container.streams] == ["h264", "aac"]
     data = clip.video.read_bytes()
     assert data.index(b"moov") < data.index(b"mdat")

@@ -72,6 +72,13 @@ def test_forced_tracks_are_listed_last(tmp_path):
     assert listed == [SubtitleTrack(3, "por"), SubtitleTrack(4, None), SubtitleTrack(2, "eng")]
 
 
+def test_a_language_that_is_not_utf8_is_unknown(tmp_path):
+    path = with_tracks(Film(".mkv"), tmp_path, "srt", [("q-q", Disposition.default)])
+    path.write_bytes(path.read_bytes().replace(b"q-q", "frç".encode("latin-1"), 1))
+    assert probe(path).subtitle_tracks == [SubtitleTrack(2, None)]
+    assert "café" in extract_subtitles(path, 2)
+
+
 def test_another_kind_of_stream_is_refused(film):
     assert probe(film).subtitle_tracks == []
     with pytest.raises(Unusable, match="not a text subtitle track"):

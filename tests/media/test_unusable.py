@@ -1,6 +1,7 @@
 """Files that cannot be used are refused with their reason, and slightly damaged ones are not."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from how2.common.errors import Unusable
 from how2.processing.media.audio import read_audio
 from how2.processing.media.clips import Encoding, cut_clips
 from how2.processing.media.probe import probe
+from how2.processing.media.remux import remux
 from how2.processing.media.wav import read_wav, write_wav
 from tests.media.films import BEEPS, SECONDS, Film, beep_times
 
@@ -78,6 +80,21 @@ def test_more_than_a_day_is_too_long(tmp_path):
     day = 24 * 3600
     source = Film(".mkv", None, audio="pcm_s16le", heard=((0, 1), (day, day + 1))).write(tmp_path / "day")
     assert reason_from(probe, source) == reason_from(read_audio, source) == "too_long"
+
+
+@pytest.mark.parametrize("kind", ["MP4", "Matroska", "AVI", "WAV"])
+def test_a_title_that_is_not_utf8_changes_nothing(tmp_path, kind):
+    clean = replace(WHOLE[kind], title="Cafe creme").write(tmp_path / "clean")
+    latin = clean.with_stem("latin")
+    latin.write_bytes(clean.read_bytes().replace(b"Cafe creme", "Café crème".encode("latin-1")))
+    assert latin.read_bytes() != clean.read_bytes()
+    results = []
+    for source in (clean, latin):
+        folder = tmp_path / source.stem
+        cut_clips(source, {"one": (0.5, 1.5)}, folder, folder / "all.wav", Encoding())
+        remux([source], folder / "joined.mkv")
+        results.append((probe(source), {path.name: path.read_bytes() for path in folder.iterdir()}))
+    assert results[0] == results[1]
 
 
 def damaged(path, start, stop):

@@ -20,6 +20,8 @@ MAX_HOURS = 24
 _STILLS = Disposition.attached_pic | Disposition.timed_thumbnails
 _MAX_PRIMING_SECONDS = 0.5
 _MAX_DAMAGED_SHARE = 0.1
+# PyAV 18 must be told to accept tags that are not UTF-8. Later releases always do, and refuse the argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 
 @contextmanager
@@ -27,10 +29,8 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     """Whatever FFmpeg cannot read within the block makes the video unusable."""
     try:
         # An absolute path is never taken for a URL, and a playlist in disguise stays off the network.
-        with av.open(
-            str(path.absolute()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as container:
-            yield container
+        with av.open(path.absolute(), container_options={"protocol_whitelist": "file"}, **_ANY_TAGS) as file:
+            yield file
     except av.error.MemoryError as error:
         raise MemoryError from error
     except av.FFmpegError as error:

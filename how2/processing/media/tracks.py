@@ -29,7 +29,12 @@ def text_tracks(container: InputContainer) -> list[SubtitleTrack]:
         if stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
     ]
     streams.sort(key=lambda stream: bool(stream.disposition & Disposition.forced))
-    return [SubtitleTrack(s.index, None if s.language in (None, "", "und") else s.language) for s in streams]
+    return [SubtitleTrack(stream.index, _language(stream.language or "")) for stream in streams]
+
+
+def _language(tag: str) -> str | None:
+    # Bytes that are not UTF-8 arrive as lone surrogates, which no manifest can hold.
+    return None if tag in ("", "und") or not tag.isprintable() else tag
 
 
 def extract_subtitles(path: Path, index: int) -> str:
