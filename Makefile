@@ -3,8 +3,12 @@
 # make baselines [ARGS=...]          the paper's models, on the corpus in WORKDIR
 # make test                          ruff, mypy and pytest
 # make quick                         pytest without the slow tests
+# make constraints [ARGS=--upgrade]  bring constraints.txt up to date with pyproject.toml
 
-PYTHON ?= python3
+SUPPORTED := 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
+# The first supported Python on PATH.
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c $(SUPPORTED) 2>/dev/null && break; done; echo $$python)
 WORKDIR ?= $(or $(HOW2_WORKDIR),how2-work)
 SUBSET ?= 300h
 
@@ -12,12 +16,13 @@ SUBSET ?= 300h
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 INSTALLED := .venv/.$(if $(LIGHT),light,full)
 # A path as one shell word, whatever is in it.
 quoted = '$(subst ','\'',$(value $(1)))'
 IN_WORKDIR = -w '$(subst ','\'',$(WORKDIR))'
 
-.PHONY: install run reproduce baselines test quick
+.PHONY: install run reproduce baselines test quick constraints
 
 install: $(INSTALLED)
 
@@ -31,25 +36,36 @@ reproduce: $(INSTALLED)
 baselines: .venv/.full
 	$(BIN)/how2 baselines $(IN_WORKDIR) $(ARGS)
 
-test: .venv/.full
+test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 $(ARGS)
 
-quick: .venv/.full
+quick: .venv/.dev
 	$(BIN)/pytest -n 2 -m 'not slow' $(ARGS)
 
+# uv keeps the versions that the file already has, unless ARGS says otherwise.
+constraints: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --extra neural --extra cluster --extra dev --output-file constraints.txt \
+		--universal --python-version 3.11 --no-annotate --custom-compile-command 'make constraints' --quiet $(ARGS)
+
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "how2 needs Python 3.11 or newer: set PYTHON.")'
+	@$(PYTHON) -c $(SUPPORTED) 2>/dev/null || \
+		{ echo "how2 needs Python 3.11 to 3.14. Install one, or name it with PYTHON=/path/to/python." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
-.venv/.light: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile -e .
+.venv/.light: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --no-compile -e .
 	@touch $@
 
-.venv/.full: pyproject.toml | $(BIN)/pip
+.venv/.full: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing with PyTorch, which takes a few minutes. LIGHT=1 leaves it out."
-	$(BIN)/pip install --quiet -e '.[neural,cluster,dev]'
+	$(INSTALL) -e '.[neural,cluster]'
 	@$(BIN)/python -m compileall -q how2
 	@touch .venv/.light $@
+
+.venv/.dev: .venv/.full
+	$(INSTALL) -e '.[neural,cluster,dev]'
+	@touch $@
