@@ -1,1 +1,1 @@
-"""Reading, cutting and joining audio and video, on the clock that a player shows."""
+"""This package reads, cuts and joins audio and video. Times are in seconds, as a player shows them."""

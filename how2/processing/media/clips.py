@@ -1,4 +1,4 @@
-"""Cutting all of a video's clips from one decode of it."""
+"""This module cuts all of a video's clips from one decode of it."""
 
 import math
 from collections import deque
@@ -12,8 +12,8 @@ import xxhash
 
 from how2.common.files import atomic_file
 from how2.processing.media.audio import stream_audio
-from how2.processing.media.containers import open_media, picture_stream
-from how2.processing.media.frames import Frame, stream_frames
+from how2.processing.media.containers import open_media, video_stream
+from how2.processing.media.frames import Frame, Span, stream_frames
 from how2.processing.media.geometry import YuvConverter
 from how2.processing.media.mp4 import Encoding, Mp4Writer
 from how2.processing.media.wav import read_wav, wav_writer, write_wav
@@ -21,20 +21,19 @@ from how2.records import to_samples
 
 __all__ = ["CutClip", "Encoding", "cut_clips"]
 
-Span = tuple[float, float]
-
 # A span that outlasts the sound by more than this has lost words, not just its margin.
 MAX_PADDING_SECONDS = 2.0
 # A clip's edge moves to the nearest change of picture, if there is one this close.
-_MAX_SNAP_SECONDS = 0.05
+_MAX_SHIFT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class CutClip:
+    """These are a clip's files. `checksum` covers only the samples, so video settings do not change it."""
+
     audio: Path
     video: Path | None
     checksum: str
-    """Of the samples alone, so that speech features outlive a change of video settings."""
 
 
 def cut_clips(
@@ -53,19 +52,18 @@ def cut_clips(
         video = folder / f"{name}.mp4" if with_video else None
         clips[name] = CutClip(folder / f"{name}.wav", video, xxhash.xxh3_64_hexdigest(samples.data))
         write_wav(clips[name].audio, samples)
-    videos = [_VideoClip(*kept[name], clip.video, clip.audio) for name, clip in clips.items() if clip.video]
-    if encoding and videos:
-        _write_videos(media, videos, encoding)
+    if encoding and with_video and kept:
+        _write_videos(media, kept, folder, encoding)
     return clips
 
 
 def _has_picture(media: Path) -> bool:
     with open_media(media) as container:
-        return picture_stream(container) is not None
+        return video_stream(container) is not None
 
 
 def _write_recording(media: Path, spans: Mapping[str, Span], recording: Path) -> dict[str, Span]:
-    """Returns the spans that it covers, after padding it for those that end just past the sound."""
+    """Write the whole audio, padded for spans that end just after it, and return the spans it covers."""
     with atomic_file(recording) as file, wav_writer(file) as writer:
         for block in stream_audio(media):
             writer.writeframesraw(block.data)
@@ -82,65 +80,57 @@ def _write_recording(media: Path, spans: Mapping[str, Span], recording: Path) ->
 
 
 @dataclass
-class _VideoClip:
-    start: float
-    end: float
-    video: Path
-    audio: Path
-
-
-@dataclass
 class _OpenClip:
-    """A clip being encoded. Its picture runs from `start` to `end` on the source's clock."""
+    """This clip is being encoded. Its video runs from `start` to `end` on the source's clock."""
 
     writer: Mp4Writer
     start: float
     end: float
     audio: Path
 
-    def show(self, picture: av.VideoFrame, frame: Frame, until: float, next_snap: float) -> bool:
-        """Returns whether the clip needs more pictures."""
-        more = self.end - until > next_snap
-        if not more and until - self.end > _snap(frame):
+    def add_frame(self, picture: av.VideoFrame, frame: Frame, until: float, next_tolerance: float) -> bool:
+        """Encode a frame, and return whether the clip needs more. If it does not, finish the file."""
+        more = self.end - until > next_tolerance
+        if not more and until - self.end > _tolerance(frame):
             until = self.end
-        self.writer.show(picture, until - self.start)
+        self.writer.add_frame(picture, until - self.start)
         if not more:
             self.writer.finish(read_wav(self.audio))
         return more
 
 
-def _write_videos(media: Path, clips: list[_VideoClip], encoding: Encoding) -> None:
-    waiting = deque(sorted(clips, key=lambda clip: clip.start))
+def _write_videos(media: Path, spans: Mapping[str, Span], folder: Path, encoding: Encoding) -> None:
+    waiting = deque(sorted((*span, name) for name, span in spans.items()))
     active: list[_OpenClip] = []
     converter = None
-    with closing(stream_frames(media, [(clip.start, clip.end) for clip in clips])) as frames:
-        for frame, until, next_snap in _with_ends(frames):
+    with closing(stream_frames(media, list(spans.values()))) as frames:
+        for frame, until, next_tolerance in _with_end_times(frames):
             starting = []
-            while waiting and until - waiting[0].start > _snap(frame):
+            while waiting and until - waiting[0][0] > _tolerance(frame):
                 starting.append(waiting.popleft())
             if not (active or starting):
                 continue
             converter = converter or YuvConverter(frame.converter.orientation, frame.picture)
             picture = converter.convert(frame.picture)
-            for clip in starting:
-                writer = Mp4Writer(clip.video, encoding, picture, frame.duration)
+            for start, end, name in starting:
+                writer = Mp4Writer(folder / f"{name}.mp4", encoding, picture, frame.duration)
                 # Starting on the frame's own time keeps a constant frame rate constant.
-                start = frame.time if abs(frame.time - clip.start) <= _MAX_SNAP_SECONDS else clip.start
-                active.append(_OpenClip(writer, start, clip.end, clip.audio))
-            active = [clip for clip in active if clip.show(picture, frame, until, next_snap)]
+                start = frame.time if abs(frame.time - start) <= _MAX_SHIFT_SECONDS else start
+                active.append(_OpenClip(writer, start, end, folder / f"{name}.wav"))
+            active = [clip for clip in active if clip.add_frame(picture, frame, until, next_tolerance)]
             if not (active or waiting):
                 break
 
 
-def _with_ends(frames: Iterator[Frame]) -> Iterator[tuple[Frame, float, float]]:
-    """Each frame, the time until which it shows, and the next one's snap. The last one stays for ever."""
+def _with_end_times(frames: Iterator[Frame]) -> Iterator[tuple[Frame, float, float]]:
+    """Yield each frame, its end time and the next frame's tolerance. The last frame never ends."""
     frame = next(frames)
     for following in frames:
-        yield frame, following.time, _snap(following)
+        yield frame, following.time, _tolerance(following)
         frame = following
     yield frame, math.inf, 0.0
 
 
-def _snap(frame: Frame) -> float:
-    """A clip leaves out a frame that it would show for no longer than this."""
-    return min(frame.duration / 2, _MAX_SNAP_SECONDS)
+def _tolerance(frame: Frame) -> float:
+    """Return a time in seconds. A clip leaves the frame out if it would show for no longer than that."""
+    return min(frame.duration / 2, _MAX_SHIFT_SECONDS)

@@ -1,4 +1,4 @@
-"""Opening media files, choosing their streams, and the origin of their clock."""
+"""This module opens media files, chooses their streams and decodes their packets."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.audio.stream import AudioStream
+from av import AudioStream, VideoStream
 from av.container import InputContainer, OutputContainer
 from av.stream import Discard, Disposition, Stream
-from av.video.stream import VideoStream
 
 from how2.common.errors import Unusable
 
@@ -26,7 +25,7 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__versi
 
 @contextmanager
 def open_media(path: Path) -> Iterator[InputContainer]:
-    """Whatever FFmpeg cannot read within the block makes the video unusable."""
+    """Open a file to read. An FFmpeg error within the block is raised as `Unusable`."""
     try:
         # An absolute path is never taken for a URL, and a playlist in disguise stays off the network.
         with av.open(path.absolute(), container_options={"protocol_whitelist": "file"}, **_ANY_TAGS) as file:
@@ -39,14 +38,14 @@ def open_media(path: Path) -> Iterator[InputContainer]:
 
 
 def new_media(path: Path, format: str) -> OutputContainer:
-    """A file whose bytes depend on its content alone. It appears with its first packet: see `writing`."""
+    """Open a file for reproducible output. It appears with its first packet; write those in `writing`."""
     options = {"fflags": "+bitexact"} | ({"movflags": "+faststart"} if format == "mp4" else {})
     return av.open(str(path.absolute()), "w", format=format, container_options=options)
 
 
 @contextmanager
 def writing(container: OutputContainer) -> Iterator[OutputContainer]:
-    """Completes the file or, if the block fails, removes it."""
+    """Complete the file when the block ends or, if the block fails, remove it."""
     path = Path(container.name)
     try:
         with container:
@@ -59,11 +58,13 @@ def writing(container: OutputContainer) -> Iterator[OutputContainer]:
         raise
 
 
-def sound_stream(container: InputContainer) -> AudioStream | None:
+def audio_stream(container: InputContainer) -> AudioStream | None:
+    """Return the default audio stream, or else the first."""
     return min(container.streams.audio, key=_player_preference, default=None)
 
 
-def picture_stream(container: InputContainer) -> VideoStream | None:
+def video_stream(container: InputContainer) -> VideoStream | None:
+    """Return the default video stream, or else the first. Cover art does not count."""
     moving = [stream for stream in container.streams.video if not stream.disposition & _STILLS]
     return min(moving, key=_player_preference, default=None)
 
@@ -73,18 +74,19 @@ def _player_preference(stream: Stream) -> tuple[bool, bool]:
 
 
 def clock_origin(container: InputContainer) -> float:
-    """The timestamp, in seconds, that a player shows as 0:00."""
+    """Return the timestamp, in seconds, that a player shows as 0:00."""
     start = (container.start_time or 0) / av.time_base
-    # A start just below zero is an audio encoder's warm-up, which is never heard.
+    # A start just below zero is an audio encoder's priming, which is never heard.
     return 0.0 if -_MAX_PRIMING_SECONDS < start < 0 else start
 
 
 def tick_seconds(stream: Stream) -> float:
+    """Return the stream's time base: the seconds in one unit of its timestamps."""
     return float(stream.time_base or 0)
 
 
 def read_packets(container: InputContainer, stream: Stream) -> Iterator[av.Packet[Any]]:
-    """One stream's packets. Where the format allows it, the other streams' bytes are not even read."""
+    """Return one stream's packets. Where the format allows it, the other streams are not even read."""
     for other in container.streams:
         if other.index != stream.index:
             other.discard = Discard.all
@@ -92,24 +94,26 @@ def read_packets(container: InputContainer, stream: Stream) -> Iterator[av.Packe
 
 
 def refuse_too_long(seconds: float, name: str) -> None:
+    """Raise `Unusable` if a recording is longer than the limit."""
     if seconds > MAX_HOURS * 3600:
         detail = f"{name} lasts {seconds / 3600:.1f} hours, and the limit is {MAX_HOURS}. Split it first."
         raise Unusable("too_long", detail)
 
 
 class Decoder:
-    """Decodes on one thread and, like a player, steps over a damaged packet here and there."""
+    """This decoder runs on one thread and, like a player, skips a damaged packet here and there."""
 
-    def __init__(self, stream: AudioStream | VideoStream, name: str) -> None:
+    def __init__(self, container: InputContainer, stream: AudioStream | VideoStream, name: str) -> None:
         if stream.codec_context is None:
             raise Unusable("unreadable", f"The {stream.type} of {name} is in an unknown encoding.")
         self.codec = stream.codec_context
         self.codec.thread_count = 1
+        self.origin, self.tick = clock_origin(container), tick_seconds(stream)
         self._what = f"{stream.type} of {name}"
         self._packets = self._damaged = 0
 
     def frames(self, packets: Iterable[av.Packet[Any]]) -> Iterator[Any]:
-        """Every frame of these packets. Decoding can afterwards go on from any key frame."""
+        """Yield every frame of these packets. Decoding can afterwards go on from any key frame."""
         for packet in chain(packets, [None]):
             self._packets += 1
             try:
@@ -120,7 +124,12 @@ class Decoder:
                 self._damaged += 1
         self.codec.flush_buffers()
 
+    def time_of(self, frame: av.AudioFrame | av.VideoFrame) -> float | None:
+        """Return the frame's time on the player's clock, if it has a timestamp."""
+        return None if frame.pts is None else frame.pts * self.tick - self.origin
+
     def refuse_if_damaged(self) -> None:
+        """Raise `Unusable` if too many of the packets so far could not be decoded."""
         if self._damaged > _MAX_DAMAGED_SHARE * self._packets:
             detail = f"{self._damaged / self._packets:.0%} of the {self._what} cannot be decoded."
             raise Unusable("unreadable", detail)

@@ -1,10 +1,11 @@
-"""Turning a stored picture into the one that a player shows."""
+"""This module rotates, scales and converts a stored picture as a player would."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 
 import av
 import numpy as np
+from av.filter import Graph
 from av.sidedata.sidedata import Type
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ _RGB_MATRIX = 0
 
 @dataclass(frozen=True)
 class Orientation:
-    """What a player does to a stored picture, in this order."""
+    """These are the steps by which a player turns a stored picture upright, in order."""
 
     pixel_aspect: Fraction = Fraction(1)
     transpose: bool = False
@@ -22,8 +23,10 @@ class Orientation:
     flip_vertically: bool = False
 
     @classmethod
-    def of(cls, picture: av.VideoFrame, pixel_aspect: Fraction | None) -> "Orientation":
-        aspect = Fraction(pixel_aspect or 1)
+    def of(cls, picture: av.VideoFrame, stream: av.VideoStream) -> "Orientation":
+        """Return the orientation that a stream and its first picture ask for."""
+        ratio = stream.sample_aspect_ratio
+        aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(1)
         matrix = picture.side_data.get(Type.DISPLAYMATRIX)
         if matrix is None:
             return cls(aspect)
@@ -32,16 +35,19 @@ class Orientation:
         return cls(aspect, True, c < 0, b < 0) if abs(b) > abs(a) else cls(aspect, False, a < 0, d < 0)
 
     def square_size(self, picture: av.VideoFrame) -> tuple[int, int]:
-        """Width and height with square pixels, before any turn."""
+        """Return the width and height with square pixels, before any rotation."""
         return max(1, round(picture.width * self.pixel_aspect)), picture.height
 
 
 class RgbConverter:
+    """This converts pictures to upright RGB arrays with square pixels."""
+
     def __init__(self, orientation: Orientation) -> None:
         self.orientation = orientation
         self._reformatter = VideoReformatter()  # Kept, as setting one up costs more than using it.
 
     def convert(self, picture: av.VideoFrame, short_side: int | None) -> NDArray[np.uint8]:
+        """Return (height, width, 3) pixels, scaled to `short_side` if that is given."""
         width, height = self.orientation.square_size(picture)
         if short_side is not None:
             shortest = min(width, height)
@@ -60,21 +66,27 @@ class RgbConverter:
 
 
 class YuvConverter:
-    """Makes pictures that every browser can show: upright, 8-bit 4:2:0, and all of the first one's size."""
+    """This converts pictures to what every browser can show."""
 
     def __init__(self, orientation: Orientation, first: av.VideoFrame) -> None:
-        self._orientation = orientation
-        self._width, self._height = (max(2, side) for side in orientation.square_size(first))
+        width, height = (max(2, side) for side in orientation.square_size(first))
+        self._size = width, height
         self._reformatter = VideoReformatter()
-        self._graph: av.filter.Graph | None = None
-        self._filters = self._choose_filters()
+        self._graph: Graph | None = None
+        filters = [
+            (width % 2 or height % 2, "crop", f"{width // 2 * 2}:{height // 2 * 2}:0:0"),
+            (orientation.transpose, "transpose", "cclock_flip"),
+            (orientation.flip_horizontally, "hflip", None),
+            (orientation.flip_vertically, "vflip", None),
+        ]
+        self._filters = [(name, arguments) for needed, name, arguments in filters if needed]
 
     def convert(self, picture: av.VideoFrame) -> av.VideoFrame:
+        """Return the picture upright, in 8-bit 4:2:0 and at the first one's size."""
         full_range = picture.color_range == ColorRange.JPEG
         picture = self._reformatter.reformat(
             picture,
-            self._width,
-            self._height,
+            *self._size,
             "yuv420p",
             dst_colorspace=Colorspace.ITU601 if picture.colorspace == _RGB_MATRIX else None,
             dst_color_range=ColorRange.MPEG if full_range else None,
@@ -87,18 +99,8 @@ class YuvConverter:
         self._graph.vpush(picture)
         return self._graph.vpull()
 
-    def _choose_filters(self) -> list[tuple[str, str | None]]:
-        width, height = self._width, self._height
-        filters = [
-            (width % 2 or height % 2, "crop", f"{width // 2 * 2}:{height // 2 * 2}:0:0"),
-            (self._orientation.transpose, "transpose", "cclock_flip"),
-            (self._orientation.flip_horizontally, "hflip", None),
-            (self._orientation.flip_vertically, "vflip", None),
-        ]
-        return [(name, arguments) for needed, name, arguments in filters if needed]
-
-    def _build_graph(self, picture: av.VideoFrame) -> av.filter.Graph:
-        graph = av.filter.Graph()
+    def _build_graph(self, picture: av.VideoFrame) -> Graph:
+        graph = Graph()
         graph.threads = 1
         source = graph.add_buffer(
             width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1)

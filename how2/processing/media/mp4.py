@@ -1,4 +1,4 @@
-"""Encoding one span of a video as an MP4 that browsers play: H.264 and AAC, index first."""
+"""This module encodes a clip as an MP4 that browsers play: H.264 and AAC, index first."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ _TICK = Fraction(1, _TICKS_PER_SECOND)
 
 @dataclass(frozen=True)
 class Encoding:
-    """x264's quality and speed settings."""
+    """These are x264's quality and speed settings."""
 
     crf: int = 23
     preset: str = "veryfast"
 
 
 class Mp4Writer:
-    """Give it pictures in display order, then `finish`. Nothing is on disk until then."""
+    """This writer takes pictures in display order. Nothing is on disk until `finish`."""
 
     def __init__(self, path: Path, encoding: Encoding, like: av.VideoFrame, frame_seconds: float) -> None:
         self._container = new_media(path, "mp4")
@@ -53,7 +53,7 @@ class Mp4Writer:
         # In ticks: when each picture appears, and when the last one goes.
         self._edges = [0]
 
-    def show(self, picture: av.VideoFrame, until: float) -> None:
+    def add_frame(self, picture: av.VideoFrame, until: float) -> None:
         """Show a picture from the end of the last one until this many seconds into the clip."""
         # Left as decoded, the picture's type would force the source's key frames on the encoder.
         picture.pts, picture.time_base, picture.pict_type = self._edges[-1], _TICK, PictureType.NONE
@@ -61,6 +61,7 @@ class Mp4Writer:
         self._packets += self._video.encode(picture)
 
     def finish(self, samples: Samples) -> None:
+        """Add the clip's audio and write the file."""
         pictures = self._packets + self._video.encode(None)
         _set_decoding_times(pictures, self._edges)
         sound = av.AudioFrame.from_ndarray(samples[None], format="s16", layout="mono")
@@ -71,7 +72,7 @@ class Mp4Writer:
 
 
 def _set_decoding_times(packets: list[av.Packet[Any]], edges: list[int]) -> None:
-    """An MP4's length is the sum of its steps in decoding time. x264's add up only at a steady frame rate."""
+    """Make the decoding times add up to the MP4's length, which x264's do only at a constant frame rate."""
     durations = {start: end - start for start, end in pairwise(edges)}
     slots = [(packet, packet.pts or 0, edge) for packet, edge in zip(packets, edges, strict=False)]
     lead = max(edge - shown for _, shown, edge in slots)

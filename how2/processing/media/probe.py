@@ -1,4 +1,4 @@
-"""What a media file holds, and whether all of it is there, without decoding it."""
+"""This module finds what a media file holds, and whether it is complete, without decoding it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from av.container import InputContainer
 
 from how2.common.errors import Unusable
 from how2.processing.media.containers import (
+    audio_stream,
     clock_origin,
     open_media,
-    picture_stream,
     refuse_too_long,
-    sound_stream,
     tick_seconds,
+    video_stream,
 )
 from how2.processing.media.tracks import SubtitleTrack, text_tracks
 
@@ -31,6 +31,8 @@ _TAIL_SECONDS = 5
 
 @dataclass(frozen=True)
 class MediaInfo:
+    """This describes a media file. The duration is in seconds."""
+
     duration: float
     has_audio: bool
     has_picture: bool
@@ -38,7 +40,7 @@ class MediaInfo:
 
 
 def probe(path: Path) -> MediaInfo:
-    """Raises `Unusable` with the reason `unreadable`, `truncated` or `too_long`."""
+    """Describe a file, or raise `Unusable` with the reason `unreadable`, `truncated` or `too_long`."""
     try:
         return _inspect(path)
     except Unusable as error:
@@ -49,7 +51,7 @@ def probe(path: Path) -> MediaInfo:
 
 def _inspect(path: Path) -> MediaInfo:
     with open_media(path) as container:
-        has_audio, has_picture = sound_stream(container) is not None, picture_stream(container) is not None
+        has_audio, has_picture = audio_stream(container) is not None, video_stream(container) is not None
         if not (has_audio or has_picture):
             raise Unusable("unreadable", f"{path.name} holds neither audio nor video.")
         tracks, origin = text_tracks(container), clock_origin(container)
@@ -89,7 +91,7 @@ def _stated_seconds(container: InputContainer, path: Path) -> float | None:
     format = _format(container)
     if format == "mov":
         # The file's own length would count chapter and timecode tracks too.
-        streams = [stream for stream in (sound_stream(container), picture_stream(container)) if stream]
+        streams = [stream for stream in (audio_stream(container), video_stream(container)) if stream]
         ends = [((s.start_time or 0) + s.duration) * tick_seconds(s) for s in streams if s.duration]
         return max(ends) - clock_origin(container) if ends else None
     stated = format in _FORMATS_STATING_LENGTH or (format == "mp3" and _has_length_tag(container, path))
@@ -97,7 +99,7 @@ def _stated_seconds(container: InputContainer, path: Path) -> float | None:
 
 
 def _has_length_tag(container: InputContainer, path: Path) -> bool:
-    """An MP3 may state its length in a silent frame just before the first one that is played."""
+    """Return whether an MP3 states its length, in a silent frame just before the first that is played."""
     first = next(container.demux(audio=0)).pos or 0
     start = max(0, first - _MAX_MP3_FRAME_BYTES)
     before = _read(path, start, first - start)
@@ -116,7 +118,7 @@ def _stated_bytes(container: InputContainer, path: Path) -> int:
 
 
 def _is_partial_mp4(path: Path) -> bool:
-    """Whether the file starts as an MP4 but lacks a whole index, which most writers put last."""
+    """Return whether the file starts as an MP4 but lacks a whole index, which most writers put last."""
     if not path.is_file() or _read(path, 4, 4) != b"ftyp":
         return False
     position, size = 0, path.stat().st_size
@@ -147,7 +149,7 @@ def _end_of_tail(container: InputContainer) -> float | None:
 
 
 def _end_of_packets(container: InputContainer) -> float | None:
-    """The timestamp, in seconds, at which the last of the remaining packets ends."""
+    """Return the timestamp, in seconds, at which the last of the remaining packets ends."""
     ends: dict[int, int] = {}
     with suppress(av.InvalidDataError, av.error.EOFError):
         for packet in container.demux():

@@ -1,4 +1,4 @@
-"""Joining picture and sound that were downloaded apart, without encoding them again."""
+"""This module joins video and audio that were downloaded apart, without encoding them again."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from av.stream import Stream
 
 from how2.common.errors import Unusable
 from how2.processing.media.containers import (
+    audio_stream,
     new_media,
     open_media,
-    picture_stream,
     read_packets,
-    sound_stream,
     tick_seconds,
+    video_stream,
     writing,
 )
 from how2.processing.media.probe import probe
@@ -28,15 +28,15 @@ _FORMATS = {".mkv": "matroska", ".mp4": "mp4", ".m4a": "mp4", ".webm": "webm"}
 
 
 def remux(parts: Sequence[Path], target: Path) -> None:
-    """Copy the first picture and the first sound among `parts`. An .mkv target takes any encoding."""
+    """Copy the first video and the first audio stream among `parts`. An .mkv target takes any encoding."""
     # Once joined, a part that was cut short would look whole.
     contents = {part: probe(part) for part in parts}
-    picture = [(part, picture_stream) for part, info in contents.items() if info.has_picture]
-    sound = [(part, sound_stream) for part, info in contents.items() if info.has_audio]
+    video = [(part, video_stream) for part, info in contents.items() if info.has_picture]
+    audio = [(part, audio_stream) for part, info in contents.items() if info.has_audio]
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.partial")
     with ExitStack() as stack:
-        sources = [(stack.enter_context(open_media(part)), pick) for part, pick in picture[:1] + sound[:1]]
+        sources = [(stack.enter_context(open_media(part)), pick) for part, pick in video[:1] + audio[:1]]
         output = stack.enter_context(writing(new_media(partial, _FORMATS[target.suffix.lower()])))
         tracks = []
         for container, pick in sources:
@@ -45,9 +45,8 @@ def remux(parts: Sequence[Path], target: Path) -> None:
             try:
                 copy = output.add_stream_from_template(source, opaque=True)
             except ValueError as error:
-                raise Unusable(
-                    "unreadable", f"{target.name} cannot hold its {source.type}: {error}."
-                ) from error
+                detail = f"{target.name} cannot hold its {source.type}: {error}."
+                raise Unusable("unreadable", detail) from error
             tracks.append(_timed_packets(container, source, copy))
         for _, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
             output.mux(packet)
@@ -57,10 +56,10 @@ def remux(parts: Sequence[Path], target: Path) -> None:
 def _timed_packets(
     container: InputContainer, source: Stream, copy: Stream
 ) -> Iterator[tuple[float, av.Packet[Any]]]:
-    """Packets addressed to `copy`, with their decoding times. Timestamps stay, as the parts share a clock."""
+    """Yield decoding times and packets for `copy`. Timestamps stay, as the parts share a clock."""
     tick, time = tick_seconds(source), float("-inf")
     for packet in read_packets(container, source):
-        # An audio encoder's warm-up lies before zero. Matroska would delay everything to make room for it.
+        # An audio encoder's priming lies before zero. Matroska would delay everything to make room for it.
         if source.type == "audio" and (packet.pts or 0) <= -(packet.duration or 1):
             continue
         if packet.dts is not None:

@@ -1,8 +1,9 @@
-"""Subtitle tracks inside a media file."""
+"""This module lists and extracts the subtitle tracks inside a media file."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+import pysubs2
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -16,13 +17,14 @@ _ASS_FIELDS_BEFORE_TEXT = 8
 
 @dataclass(frozen=True)
 class SubtitleTrack:
+    """A track has a stream index, and a language as the file spells it, usually in three letters."""
+
     index: int
     language: str | None
-    """As the file spells it, usually in three letters."""
 
 
 def text_tracks(container: InputContainer) -> list[SubtitleTrack]:
-    """Forced tracks come last: they hold only the lines spoken in another language."""
+    """Return the text tracks. Forced ones come last: they hold only the lines spoken in another language."""
     streams = [
         stream
         for stream in container.streams.subtitles
@@ -38,9 +40,7 @@ def _language(tag: str) -> str | None:
 
 
 def extract_subtitles(path: Path, index: int) -> str:
-    """The text track with this stream index, as SRT on the player's clock."""
-    import pysubs2
-
+    """Return the text track with this stream index, as SRT on the player's clock."""
     subtitles = pysubs2.SSAFile()
     with open_media(path) as container:
         if index not in [track.index for track in text_tracks(container)]:

@@ -1,4 +1,4 @@
-"""16 kHz mono 16-bit WAV files, the only kind that a corpus holds."""
+"""This module reads and writes 16 kHz mono 16-bit WAV files, the only kind that a corpus holds."""
 
 import wave
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ Samples = NDArray[np.int16]
 
 
 def read_wav(path: Path, start: int = 0, stop: int | None = None) -> Samples:
-    """The file's samples, or those from `start` up to `stop`."""
+    """Return the file's samples, or those from `start` up to `stop`."""
     try:
         with wave.open(str(path)) as file:
             if (file.getframerate(), file.getnchannels(), file.getsampwidth()) != (SAMPLE_RATE, 1, 2):
@@ -32,6 +32,7 @@ def read_wav(path: Path, start: int = 0, stop: int | None = None) -> Samples:
 
 
 def write_wav(path: Path, samples: Samples) -> None:
+    """Write the samples, making the folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, wav_writer(file) as writer:
         writer.writeframesraw(samples.astype(np.int16, casting="safe", copy=False).tobytes())
@@ -39,6 +40,7 @@ def write_wav(path: Path, samples: Samples) -> None:
 
 @contextmanager
 def wav_writer(file: BinaryIO) -> Iterator[wave.Wave_write]:
+    """Open a writer that takes the samples block by block."""
     with wave.open(file, "wb") as writer:
         writer.setnchannels(1)
         writer.setsampwidth(2)
