@@ -2,18 +2,29 @@
 
     PATH=$PATH:KALDI/bin python scripts/benchmark_speech.py [VIDEOS]
 
-Prints the time of each, start-up included, and how well their features agree.
+Prints how2's start-up time, the speed of both without it, and how well their features agree. Start-up is the
+time of the same command on a single short video.
 """
 
+import shutil
 from pathlib import Path
 from statistics import median_low
 from tempfile import TemporaryDirectory
 
 import kaldiio
 import numpy as np
-from media_benchmarks import argument_parser, clip_seconds, cut_corpus, how2, megabytes, require, timed
+from media_benchmarks import (
+    Timing,
+    argument_parser,
+    clip_seconds,
+    cut_corpus,
+    how2,
+    megabytes,
+    require,
+    timed,
+)
 
-from how2.common.files import write_lines
+from how2.common.files import bundled, write_lines
 from how2.processing.features.archives import read_matrix
 from how2.processing.features.fbank import BANDS
 from how2.workdir.folder import Workdir
@@ -41,22 +52,39 @@ def print_agreement(workdir: Workdir, archive: Path) -> None:
     print(f"All three pitch columns within {PITCH_TOLERANCE}: {close:.2%} of {len(frames):,} frames")
 
 
+def one_video_corpus(folder: Path) -> Workdir:
+    """Return a work folder whose few seconds of clips take next to no time to process."""
+    (folder / "source").mkdir(parents=True)
+    for path in bundled("sample").glob("boil-an-egg.*"):
+        shutil.copy(path, folder / "source")
+    return cut_corpus(folder / "source", 0, folder)
+
+
 def compare(workdir: Workdir, folder: Path, repeats: int) -> None:
     write_lines(folder / "wav.scp", (f"{clip.id} {workdir.resolve(clip.audio)}" for clip in workdir.clips))
-    command = how2(workdir, "extract-features", "--only", "speech", "-j", "1", "--force")
-    own_cache = {"HOW2_CACHE": str(folder / "cache")}
-    first = timed([command], **own_cache)
+    small = one_video_corpus(folder / "small")
+
+    def extract(corpus: Workdir) -> Timing:
+        command = how2(corpus, "extract-features", "--only", "speech", "-j", "1", "--force")
+        return timed([command], NUMBA_CACHE_DIR=str(folder / "cache"))
+
+    cold = extract(small)
     runs = [
-        (timed([command], **own_cache), timed(map(str.split, KALDI_COMMANDS), folder)) for _ in range(repeats)
+        (extract(small), extract(workdir), timed(map(str.split, KALDI_COMMANDS), folder))
+        for _ in range(repeats)
     ]
-    ours, kaldi = map(median_low, zip(*runs, strict=True))
+    warm, ours, kaldi = map(median_low, zip(*runs, strict=True))
     hours = clip_seconds(workdir) / 3600
+    # The small corpus's clips are subtracted with the start-up, so the rest is scaled back up to all clips.
+    working = (ours.cpu - warm.cpu) / (1 - clip_seconds(small) / clip_seconds(workdir))
     print(f"{60 * hours:.1f} minutes of clips, median of {repeats}")
-    print(f"Kaldi            {kaldi}")
-    print(f"how2             {ours}  {ours.cpu / kaldi.cpu:.0%} of Kaldi's CPU, {kaldi.cpu / ours.cpu:.1f}x")
-    print(f"how2, first run  {first}  (compiles its loops)")
+    print(f"Kaldi                 {kaldi}")
+    print(f"how2                  {ours}  {kaldi.cpu / ours.cpu:.1f}x Kaldi")
+    print(f"how2, less start-up   {working:7.2f} s CPU{'':15}  {kaldi.cpu / working:.1f}x Kaldi")
+    print(f"Start-up, warm cache  {warm}")
+    print(f"Start-up, cold cache  {cold}  (compiles its loops)")
     size = megabytes(workdir.root.rglob("*.ark"))
-    print(f"Per hour of clips: {ours.cpu / hours:.1f} s CPU, {size / hours:.0f} MB")
+    print(f"Per hour of clips: {working / hours:.1f} s CPU, {size / hours:.0f} MB")
     print_agreement(workdir, folder / "features.ark")
 
 

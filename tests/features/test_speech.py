@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.signal import resample
 
 from how2.common.errors import How2Error
-from how2.processing.features.pitch import best_path, track_pitch
+from how2.processing.features.pitch import track_pitch, viterbi
 from how2.processing.features.speech import fbank_pitch
 from how2.processing.media.wav import read_wav
 
@@ -63,13 +63,13 @@ def test_pitch_of_a_buzz_is_its_frequency(hertz):
 def test_search_finds_the_cheapest_path(states, penalty, seed):
     # Multiples of powers of two add up exactly.
     scores = np.random.default_rng(seed).integers(-256, 300, (12, states)).astype(np.float32) / 256
-    jump_costs = (penalty * np.arange(1 - states, states) ** 2).astype(np.float32)
+    transitions = (penalty * np.arange(1 - states, states) ** 2).astype(np.float32)
     jumps = penalty * np.subtract.outer(np.arange(states), np.arange(states)) ** 2
     cheapest = np.zeros(states)
     for row in scores:
         cheapest = (cheapest + jumps).min(axis=1) + 1 - row
 
-    path = best_path(scores.copy(), np.zeros(states, np.float32), jump_costs)
+    path = viterbi(scores.copy(), np.zeros(states, np.float32), transitions)
 
     assert (1 - scores[np.arange(len(path)), path]).sum() + jumps[path[1:], path[:-1]].sum() == cheapest.min()
 

@@ -3,50 +3,79 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from how2.native.loops import Loops
-from how2.processing.features.banded import BandedMatrix
+from how2.common.jit import njit
 from how2.records import SAMPLE_RATE
 
-BANDS = 40
-FRAME_LENGTH = 400
-FRAME_SHIFT = 160
-FFT_LENGTH = 512
-PREEMPHASIS = 0.97
+Floats = NDArray[np.float32]
 
+BANDS = 40
+
+# In samples at 16 kHz.
+_FRAME_LENGTH, _FRAME_SHIFT, _FFT_LENGTH = 400, 160, 512
+_PREEMPHASIS = np.float32(0.97)
+_POVEY_WINDOW = (np.hanning(_FRAME_LENGTH) ** 0.85).astype(np.float32)
 _LOWEST_HZ = 20
 _ENERGY_FLOOR = np.finfo(np.float32).eps
-# Small enough for every step's arrays to stay in the processor's cache.
+# A block is small enough for every step's arrays to stay in the processor's cache.
 _BLOCK_FRAMES = 128
 
-_loops = Loops("how2.processing.features.signal_loops")
+
+class BandedMatrix:
+    """A matrix of filters, (inputs, filters), each of which is zero but for a short stretch of inputs."""
+
+    def __init__(self, weights: Floats, group_size: int) -> None:
+        self._filters = weights.shape[1]
+        self._groups = []
+        for first in range(0, self._filters, group_size):
+            columns = slice(first, first + group_size)
+            touched = np.flatnonzero(weights[:, columns].any(axis=1))
+            rows = slice(touched[0], touched[-1] + 1)
+            self._groups.append((rows, columns, weights[rows, columns].copy()))
+
+    def apply(self, frames: Floats) -> Floats:
+        """Return `frames @ weights`, skipping the inputs that a group of filters does not touch."""
+        result = np.empty((len(frames), self._filters), np.float32)
+        for rows, columns, weights in self._groups:
+            np.matmul(frames[:, rows], weights, out=result[:, columns])
+        return result
 
 
-def _mel_weights() -> NDArray[np.float32]:
-    """FFT bins x bands: triangles, evenly spaced and half overlapping on the mel scale."""
+def _mel_weights() -> Floats:
+    """Return triangular filters, (FFT bins, bands), evenly spaced and half overlapping on the mel scale."""
     low, high = np.log1p(np.array([_LOWEST_HZ, SAMPLE_RATE / 2]) / 700)
     centres, spacing = np.linspace(low, high, BANDS + 2, retstep=True)
-    bins = np.log1p(np.fft.rfftfreq(FFT_LENGTH, 1 / SAMPLE_RATE) / 700)
+    bins = np.log1p(np.fft.rfftfreq(_FFT_LENGTH, 1 / SAMPLE_RATE) / 700)
     return np.maximum(1 - np.abs(bins[:, None] - centres[1:-1]) / spacing, 0).astype(np.float32)
 
 
-# Each bin twice, so that one product adds the squares of its real and imaginary parts as well.
+# Each bin comes twice, so that one product also adds the squares of its real and imaginary parts.
 _MEL_FILTERS = BandedMatrix(np.repeat(_mel_weights(), 2, axis=0), group_size=8)
-_POVEY_WINDOW = (np.hanning(FRAME_LENGTH) ** 0.85).astype(np.float32)
 
 
-def count_frames(samples: int) -> int:
-    return max(0, (samples - FRAME_LENGTH) // FRAME_SHIFT + 1)
-
-
-def fbank(samples: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Frames x 40, from 16 kHz samples on the 16-bit scale."""
-    energies = np.empty((count_frames(len(samples)), BANDS), np.float32)
-    samples = np.ascontiguousarray(samples, np.float32)
-    windowed = np.zeros((_BLOCK_FRAMES, FFT_LENGTH), np.float32)
-    for first in range(0, len(energies), _BLOCK_FRAMES):
-        block, rest = energies[first : first + _BLOCK_FRAMES], samples[first * FRAME_SHIFT :]
-        _loops.window_frames(rest, _POVEY_WINDOW, windowed[: len(block)])
+def fbank(samples: Floats) -> Floats:
+    """Return the log mel energies, (frames, 40), of 16 kHz samples on the 16-bit scale."""
+    frames = max(0, (len(samples) - _FRAME_LENGTH) // _FRAME_SHIFT + 1)
+    energies = np.empty((frames, BANDS), np.float32)
+    windowed = np.zeros((_BLOCK_FRAMES, _FFT_LENGTH), np.float32)
+    for first in range(0, frames, _BLOCK_FRAMES):
+        block = energies[first : first + _BLOCK_FRAMES]
+        _window_frames(samples[first * _FRAME_SHIFT :], windowed[: len(block)])
         # With the default norm, NumPy would compute in float64.
         parts = np.fft.rfft(windowed[: len(block)], norm="ortho").view(np.float32)
         block[:] = _MEL_FILTERS.apply(np.square(parts, out=parts))
-    return np.log(np.maximum(energies * FFT_LENGTH, _ENERGY_FLOOR))
+    return np.log(np.maximum(energies * _FFT_LENGTH, _ENERGY_FLOOR))
+
+
+@njit("(float32[::1], float32[:, ::1])", fastmath={"reassoc", "contract"})
+def _window_frames(samples: Floats, windowed: Floats) -> None:
+    """Fill each row of `windowed` with one frame, less its mean, pre-emphasised and windowed."""
+    for frame in range(len(windowed)):
+        source, target = samples[frame * _FRAME_SHIFT :], windowed[frame]
+        total = np.float32(0)
+        for i in range(_FRAME_LENGTH):
+            total += source[i]
+        mean = total / np.float32(_FRAME_LENGTH)
+        # The window's first value is zero.
+        for i in range(1, _FRAME_LENGTH):
+            sample, previous = source[i] - mean, source[i - 1] - mean
+            target[i] = (sample - _PREEMPHASIS * previous) * _POVEY_WINDOW[i]

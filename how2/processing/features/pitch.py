@@ -5,53 +5,45 @@ The signal is correlated with itself at 4 kHz, the correlations are interpolated
 apart, and a Viterbi search picks one period per frame. No frame is ever declared unvoiced.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-from how2.native.loops import Loops
-from how2.processing.features.banded import BandedMatrix
-from how2.records import SAMPLE_RATE
+from how2.common.jit import njit
+from how2.processing.features.fbank import BandedMatrix, Floats
 
-Floats = NDArray[np.float32]
-
+_INPUT_RATE, _RATE = 16_000, 4000
+_DECIMATION = _INPUT_RATE // _RATE
 # In samples at 4 kHz. The lags span 50 to 400 Hz, plus the reach of the interpolation.
-WINDOW, SHIFT = 100, 40
-FIRST_LAG, LAST_LAG = 8, 82
-LAGS = LAST_LAG - FIRST_LAG + 1
-# A whole number of vectors.
-PADDED_WINDOW = 128
-
-_RATE = 4000
-DECIMATION = SAMPLE_RATE // _RATE
+_WINDOW, _SHIFT = 100, 40
+_FIRST_LAG, _LAST_LAG = 8, 82
+_LAGS = _LAST_LAG - _FIRST_LAG + 1
+# The window is padded with zeros to fill a whole number of SIMD registers.
+_PADDED_WINDOW = 128
 _LOWPASS_HZ = 1000
-_LOWPASS_REACH = SAMPLE_RATE // (2 * _LOWPASS_HZ)
+_LOWPASS_REACH = _INPUT_RATE // (2 * _LOWPASS_HZ)
 _INTERPOLATION_ZEROS = 5
 _MIN_HZ, _MAX_HZ = 50, 400
 _PERIOD_RATIO = 1 + float(np.float32(0.005))
 _SOFT_MIN_HZ = 10
-_JUMP_PENALTY = 0.1
+_PENALTY_FACTOR = 0.1
 _BALLAST = 7000
 _VARIANCE_TOLERANCE, _MAX_FRAMES_REDONE = 0.01, 500
 _NORMALISATION_REACH = 75
 _VOICING_SCALE, _PITCH_SCALE, _DELTA_SCALE = 2, 2, 10
-
-_signal_loops, _search_loops = (
-    Loops("how2.processing.features.signal_loops"),
-    Loops("how2.processing.features.search_loops"),
-)
+_TINY = np.finfo(np.float32).tiny
+# The Viterbi search updates a block of states from a group of their predecessors at a time.
+_BLOCK_STATES, _GROUP_STATES = 64, 16
 
 
 def _windowed_sinc(seconds: NDArray[np.float64], cutoff: float, zeros: int) -> NDArray[np.float64]:
-    """A low-pass filter under a Hann window that ends at its `zeros`-th zero."""
+    """Return a low-pass filter of `cutoff` Hz, under a Hann window that ends at its `zeros`-th zero."""
     phase = 2 * cutoff * seconds
     window = np.where(np.abs(phase) < zeros, 0.5 + 0.5 * np.cos(np.pi * phase / zeros), 0)
     return 2 * cutoff * np.sinc(phase) * window
 
 
 def _candidate_periods() -> NDArray[np.float64]:
-    """In seconds. Each is rounded to float32 before the next is made from it, as that settles ties."""
+    """Return the candidate periods in seconds, rounded to float32 at each step as in Kaldi."""
     periods = [float(np.float32(1 / _MAX_HZ))]
     while (period := float(np.float32(periods[-1] * _PERIOD_RATIO))) <= 1 / _MIN_HZ:
         periods.append(period)
@@ -59,79 +51,161 @@ def _candidate_periods() -> NDArray[np.float64]:
 
 
 _PERIODS = _candidate_periods()
-_LAG_SECONDS = np.arange(FIRST_LAG, LAST_LAG + 1) / _RATE
+_LAG_SECONDS = np.arange(_FIRST_LAG, _LAST_LAG + 1) / _RATE
 _INTERPOLATION = (
     _windowed_sinc(_PERIODS[:, None] - _LAG_SECONDS, _RATE / 2, _INTERPOLATION_ZEROS) / _RATE
 ).astype(np.float32)
 _INTERPOLATOR = BandedMatrix(_INTERPOLATION.T, group_size=48)
-LOWPASS = (
-    _windowed_sinc(np.arange(-_LOWPASS_REACH, _LOWPASS_REACH) / SAMPLE_RATE, _LOWPASS_HZ, 1) / SAMPLE_RATE
+_LOWPASS = (
+    _windowed_sinc(np.arange(-_LOWPASS_REACH, _LOWPASS_REACH) / _INPUT_RATE, _LOWPASS_HZ, 1) / _INPUT_RATE
 ).astype(np.float32)
-# Every multiple of a period correlates as well as the period itself, so long ones are handicapped.
-_HANDICAPS = (_SOFT_MIN_HZ * _PERIODS).astype(np.float32)
-_JUMP_COSTS = np.arange(1 - len(_PERIODS), len(_PERIODS), dtype=np.float32) ** 2 * np.float32(
-    _JUMP_PENALTY * np.log(_PERIOD_RATIO) ** 2
+# Every multiple of a period correlates as well as the period itself, so long ones are penalised.
+_PERIOD_PENALTIES = (_SOFT_MIN_HZ * _PERIODS).astype(np.float32)
+_TRANSITION_COSTS = np.arange(1 - len(_PERIODS), len(_PERIODS), dtype=np.float32) ** 2 * np.float32(
+    _PENALTY_FACTOR * np.log(_PERIOD_RATIO) ** 2
 )
 
 
 def track_pitch(samples: Floats) -> tuple[Floats, NDArray[np.float64]]:
-    """Per frame, the normalised correlation at the chosen period and the pitch in Hz.
+    """Return each frame's normalised cross-correlation (NCCF) at the chosen period, and its pitch in Hz.
 
-    Takes at least 25 ms of 16 kHz samples. Equal to `compute-kaldi-pitch-feats`.
+    `samples` is at least 25 ms of 16 kHz audio. The result equals that of `compute-kaldi-pitch-feats`.
     """
-    signal = _downsample(samples)
-    plain, ballasted = _correlate(signal)
-    path = best_path(_INTERPOLATOR.apply(ballasted), _HANDICAPS, _JUMP_COSTS)
-    correlation = np.einsum("ij,ij->i", plain, _INTERPOLATION[path])
-    return correlation, 1 / _PERIODS[path]
-
-
-def _downsample(samples: Floats) -> Floats:
     margin = np.zeros(_LOWPASS_REACH, np.float32)
-    padded = np.concatenate([margin, samples, margin], dtype=np.float32)
-    signal = np.empty(math.ceil(len(samples) / DECIMATION), np.float32)
-    _signal_loops.downsample(padded, signal)
-    return signal
+    signal = np.empty(-(-len(samples) // _DECIMATION), np.float32)
+    _downsample(np.concatenate([margin, samples, margin]), signal)
+
+    frames = (len(signal) - _WINDOW) // _SHIFT + 1
+    plain, ballasted = np.empty((2, frames, _LAGS), np.float32)
+    padded = np.concatenate([signal, np.zeros(_PADDED_WINDOW + _LAST_LAG, np.float32)])
+    _nccf(padded, _ballasts(signal, frames), plain, ballasted)
+
+    path = viterbi(_INTERPOLATOR.apply(ballasted), _PERIOD_PENALTIES, _TRANSITION_COSTS)
+    return np.einsum("ij,ij->i", plain, _INTERPOLATION[path]), 1 / _PERIODS[path]
 
 
-def _correlate(signal: Floats) -> tuple[Floats, Floats]:
-    """Frames x lags, twice. Ballast shrinks quiet frames' values, so that the path coasts through them."""
-    frames, reach = (len(signal) - WINDOW) // SHIFT + 1, PADDED_WINDOW + LAST_LAG
-    plain, ballasted = np.empty((2, frames, LAGS), np.float32)
-    padded = np.concatenate([signal, np.zeros(reach, np.float32)])
-    scratch = (*np.zeros((2, reach), np.float32), np.zeros(reach, np.float64))
-    _signal_loops.correlate(padded, _ballasts(signal, frames), plain, ballasted, scratch)
-    return plain, ballasted
+@njit("(float32[::1], float32[::1])", fastmath={"contract"})
+def _downsample(samples: Floats, signal: Floats) -> None:
+    """Fill `signal` with every fourth value of the low-passed samples."""
+    for i in range(len(signal)):
+        total = np.float32(0)
+        for tap in range(2 * _LOWPASS_REACH):
+            # A signed index is tested for counting from the end, which stops vectorisation.
+            total += _LOWPASS[tap] * samples[np.uint64(_DECIMATION * i + tap)]
+        signal[i] = total
 
 
-def best_path(scores: Floats, handicaps: Floats, jump_costs: Floats) -> NDArray[np.intp]:
-    """One of 64 or more states per frame. `jump_costs[states - 1 + d]` is for a move by d.
+@njit(
+    "(float32[::1], float32[::1], float32[:, ::1], float32[:, ::1])",
+    fastmath={"reassoc", "contract"},
+    error_model="numpy",
+)
+def _nccf(signal: Floats, ballasts: Floats, plain: Floats, ballasted: Floats) -> None:
+    """Fill `plain` and `ballasted`, both (frames, lags), with the NCCF without and with the ballast term.
 
-    `scores` is overwritten.
+    Ballast shrinks the values of quiet frames, so that the path coasts through them.
+    """
+    reach = _PADDED_WINDOW + _LAST_LAG
+    centred, window, energy_before = np.zeros(reach, np.float32), np.zeros(reach, np.float32), np.zeros(reach)
+    for frame in range(len(plain)):
+        source, without_ballast, with_ballast = signal[frame * _SHIFT :], plain[frame], ballasted[frame]
+        total = 0.0
+        for i in range(_WINDOW):
+            total += source[i]
+        mean = np.float32(total / _WINDOW)
+        for i in range(reach):
+            centred[i] = source[i] - mean
+        for i in range(_WINDOW):
+            window[i] = centred[i]
+        total = 0.0
+        for i in range(_WINDOW + _LAST_LAG + 1):
+            energy_before[i] = total
+            total += centred[i] * centred[i]
+        for column in range(_LAGS):
+            product = np.float32(0)
+            for i in range(_PADDED_WINDOW):
+                product += window[i] * centred[_FIRST_LAG + column + i]
+            without_ballast[column] = product
+        energy, ballast = energy_before[_WINDOW], ballasts[frame]
+        for column in range(_LAGS):
+            lag, product = _FIRST_LAG + column, without_ballast[column]
+            energies = np.float32(energy * (energy_before[lag + _WINDOW] - energy_before[lag])) + _TINY
+            without_ballast[column] = product / np.sqrt(energies)
+            with_ballast[column] = product / np.sqrt(energies + ballast)
+
+
+@njit("(float32[::1], float32[::1], intp, intp)")
+def _best_predecessor(costs: Floats, transitions: Floats, state: int, lowest: int) -> int:
+    """Return the first state, from `lowest` up, from which `state` is cheapest to reach."""
+    sources, moves = costs[lowest:], transitions[len(costs) - 1 - state + lowest :]
+    best = 2**63 - 1
+    for i in range(len(sources)):
+        # The bits of positive floats sort as the floats do, so one minimum finds the cost and its index.
+        best = min(best, int(np.float32(sources[i] + moves[i]).view(np.int32)) << 32 | i)
+    return lowest + (best & 0xFFFFFFFF)
+
+
+@njit("(float32[:, ::1], float32[::1], float32[::1])", fastmath={"nnan", "nsz"})
+def viterbi(scores: Floats, penalties: Floats, transitions: Floats) -> NDArray[np.intp]:
+    """Return the cheapest path, one state per frame, through `scores` of shape (frames, 64 or more states).
+
+    A state costs `1 - score + penalty * score`, and a move by d states costs `transitions[states - 1 + d]`.
+    That cost is convex, so the best predecessors of a block of states lie between those of its two ends.
+    In silence many paths all but tie, so costs are added in float32 and in Kaldi's order. They overwrite
+    `scores`.
     """
     frames, states = scores.shape
-    path, scratch = np.empty(frames, np.intp), np.zeros(states, np.float32)
-    _search_loops.best_path(scores, handicaps, jump_costs, path, scratch)
+    forward = np.zeros(states, np.float32)
+    for frame in range(frames):
+        costs = scores[frame]
+        for state in range(states):
+            score = costs[state]
+            costs[state] = forward[state] + (np.float32(1) - score + penalties[state] * score)
+        least = costs[0]
+        for state in range(states):
+            least = min(least, costs[state])
+        for state in range(states):
+            costs[state] -= least
+            forward[state] = np.inf
+        lowest = 0
+        for block in range(0, states, _BLOCK_STATES):
+            # The last block is moved back to fit.
+            first = min(block, states - _BLOCK_STATES)
+            highest = _best_predecessor(costs, transitions, first + _BLOCK_STATES - 1, lowest)
+            for group in range(lowest, highest + 1, _GROUP_STATES):
+                start = min(group, states - _GROUP_STATES)
+                for state in range(first, first + _BLOCK_STATES):
+                    # Fixed lengths and unsigned indices let the compiler vectorise this loop.
+                    best, move = forward[np.uint64(state)], states - 1 + state - start
+                    for i in range(_GROUP_STATES):
+                        best = min(best, costs[np.uint64(start + i)] + transitions[np.uint64(move - i)])
+                    forward[np.uint64(state)] = best
+            lowest = highest
+    path = np.empty(frames, np.intp)
+    state = int(scores[-1].argmin())
+    for frame in range(frames - 1, -1, -1):
+        state = path[frame] = _best_predecessor(scores[frame], transitions, state, 0)
     return path
 
 
 def _ballasts(signal: Floats, frames: int) -> Floats:
-    """Kaldi works as audio arrives, so all but its last frames miss the last samples' energy.
+    """Return each frame's ballast term, which grows with the variance of the whole signal.
 
-    The difference is tiny, but it settles near ties. Where it is large, Kaldi goes over a short clip again.
+    Kaldi works as audio arrives, so all but its last frames miss the last samples' energy. The difference
+    is tiny, but it decides near ties. Where it is large, Kaldi goes over a short clip again.
     """
     whole = signal.astype(np.float64)
-    early = whole[: -_LOWPASS_REACH // DECIMATION]
+    early = whole[: -_LOWPASS_REACH // _DECIMATION]
     early_variance, variance = (part @ part / len(part) - part.mean() ** 2 for part in (early, whole))
     variances = np.full(frames, variance)
     close = abs(variance - early_variance) <= _VARIANCE_TOLERANCE * (variance + early_variance)
     if close or frames >= _MAX_FRAMES_REDONE:
-        variances[: max(0, (len(early) - WINDOW - LAST_LAG) // SHIFT + 1)] = early_variance
-    return (_BALLAST * (WINDOW * variances) ** 2).astype(np.float32)
+        variances[: max(0, (len(early) - _WINDOW - _LAST_LAG) // _SHIFT + 1)] = early_variance
+    return (_BALLAST * (_WINDOW * variances) ** 2).astype(np.float32)
 
 
 def pitch_features(correlation: Floats, hertz: NDArray[np.float64]) -> Floats:
-    """Frames x 3: voicing, mean-normalised log pitch and its delta, as from `process-kaldi-pitch-feats`."""
+    """Return voicing, normalised log pitch and its delta, (frames, 3), like `process-kaldi-pitch-feats`."""
     clipped = np.clip(correlation.astype(np.float64), -1, 1)
     voicing = (1.0001 - clipped) ** 0.15 - 1
     log_pitch = np.log(hertz)
@@ -143,7 +217,7 @@ def pitch_features(correlation: Floats, hertz: NDArray[np.float64]) -> Floats:
 
 
 def _voicing_probability(strength: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The paper's curve, fitted to the log odds that a frame is voiced."""
+    """Return the probability that a frame is voiced, by the paper's curve over the absolute NCCF."""
     log_odds = (
         -5.2
         + 5.4 * np.exp(7.5 * (strength - 1))

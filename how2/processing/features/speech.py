@@ -16,7 +16,7 @@ _SAMPLE_RATES = range(1_000, 768_001)
 
 
 def fbank_pitch(samples: ArrayLike, sample_rate: int = SAMPLE_RATE) -> NDArray[np.float32]:
-    """How2's speech features for one sentence: a float32 array of frames x 43.
+    """Return How2's speech features for one sentence, as a float32 array of shape (frames, 43).
 
     `samples` is one channel of audio, as int16 or as floats in -1..1. Audio at another `sample_rate`
     is resampled to 16 kHz first.
@@ -67,6 +67,6 @@ def _resample(signal: NDArray[np.float32], sample_rate: int) -> NDArray[np.float
             f"The sample rate must be a whole number of Hz from {_SAMPLE_RATES[0]:,} to "
             f"{_SAMPLE_RATES[-1]:,}, not {sample_rate!r}."
         )
-    from scipy.signal import resample_poly
+    from scipy.signal import resample_poly  # It is slow to import, and clips are at 16 kHz already.
 
     return resample_poly(signal, SAMPLE_RATE, int(sample_rate)).astype(np.float32)
