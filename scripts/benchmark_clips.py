@@ -21,12 +21,11 @@ from media_benchmarks import (
 )
 
 from how2.common.files import write_lines
-from how2.config import CutConfig
-from how2.processing.media.mp4 import AAC_OPTIONS, AUDIO_BIT_RATE, X264_PARAMETERS
+from how2.processing.media.mp4 import AAC_OPTIONS, AUDIO_BIT_RATE, X264_PARAMETERS, Encoding
 from how2.records import SAMPLE_RATE, Clip
 from how2.workdir.folder import Workdir
 
-SETTINGS = CutConfig()
+SETTINGS = Encoding()
 READING = ["-nostdin", "-y", "-v", "error", "-filter_threads", "1", "-threads", "1"]
 SOUND = ["-ac", "1", "-ar", str(SAMPLE_RATE)]
 MP4 = [
@@ -38,13 +37,16 @@ MP4 = [
 
 
 def ffmpeg(media: Path, clip: Clip, folder: Path) -> Command:
+    """Return the ffmpeg call that writes one clip's files to `folder`."""
     span = ["-ss", f"{clip.start:.6f}", "-t", f"{clip.end - clip.start:.6f}"]
     video = [*MP4, folder / f"{clip.id}.mp4"] if clip.video else []
     return ["ffmpeg", *READING, *span, "-i", media, *SOUND, folder / f"{clip.id}.wav", *video]
 
 
 def compare(workdir: Workdir, with_video: bool, folder: Path) -> None:
-    write_lines(folder / "config.yaml", [f"cut: {{video: {with_video}}}"])
+    """Time both ways of cutting the work folder's clips, and print the figures."""
+    settings = f"cut: {{video: {with_video}, crf: {SETTINGS.crf}, preset: {SETTINGS.preset}}}"
+    write_lines(folder / "config.yaml", [settings])
     ours = timed([how2(workdir, "cut", "-j", "1", "--force", "-c", folder / "config.yaml")])
     clips = list(workdir.clips)
     videos = {video.id: video for video in workdir.videos if video.id in workdir.clips.blocks()}
@@ -65,6 +67,7 @@ def compare(workdir: Workdir, with_video: bool, folder: Path) -> None:
 
 
 def main() -> None:
+    """Compare without video, then with it."""
     parser = argument_parser(__doc__, minutes=30)
     parser.add_argument("--video-minutes", type=float, default=3, help="the same, for clips with video")
     arguments = parser.parse_args()

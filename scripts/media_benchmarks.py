@@ -1,4 +1,4 @@
-"""What the speech and clip benchmarks share: a corpus of a given length, and a stopwatch for programs."""
+"""This module builds a corpus of a given length and times programs, for benchmarks on Linux and macOS."""
 
 import argparse
 import math
@@ -23,6 +23,8 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 @dataclass(frozen=True, order=True)
 class Timing:
+    """Both times are in seconds."""
+
     cpu: float
     wall: float
 
@@ -31,6 +33,7 @@ class Timing:
 
 
 def argument_parser(description: str | None, minutes: float) -> argparse.ArgumentParser:
+    """Return a parser of the arguments that every benchmark takes."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
         "videos",
@@ -44,12 +47,13 @@ def argument_parser(description: str | None, minutes: float) -> argparse.Argumen
 
 
 def require(parser: argparse.ArgumentParser, program: str) -> None:
+    """Exit with a usage error unless the program is on PATH."""
     if not shutil.which(program):
         parser.error(f"{program} is not on PATH.")
 
 
 def timed(commands: Iterable[Command], folder: Path | None = None, **variables: str) -> Timing:
-    """Runs the commands in turn. Their CPU time includes that of the processes that they start."""
+    """Run the commands in turn and return their time, with that of the processes that they start."""
     environment = os.environ | _ONE_THREAD | variables
     cpu, wall = _children_cpu(), time.perf_counter()
     for command in commands:
@@ -65,11 +69,12 @@ def _children_cpu() -> float:
 
 
 def how2(workdir: Workdir, *arguments: str | Path) -> Command:
+    """Return the command line that runs how2 on this work folder."""
     return [sys.executable, "-m", "how2", *arguments, "-w", workdir.root]
 
 
 def cut_corpus(videos: Path, minutes: float, folder: Path) -> Workdir:
-    """A work folder with at least `minutes` of audio clips, from as many copies of `videos` as it takes."""
+    """Return a work folder with at least `minutes` of audio clips, from enough copies of `videos`."""
     workdir, sources = Workdir(folder / "work"), folder / "videos"
     sources.mkdir(parents=True)
     stages = [["fetch", str(sources)], ["segment"], ["align"], ["cut", "--no-video"]]
@@ -86,8 +91,10 @@ def cut_corpus(videos: Path, minutes: float, folder: Path) -> Workdir:
 
 
 def clip_seconds(workdir: Workdir) -> float:
+    """Return the total length of the clips."""
     return sum(clip.end - clip.start for clip in workdir.clips)
 
 
 def megabytes(paths: Iterable[Path]) -> float:
+    """Return the total size of the files."""
     return sum(path.stat().st_size for path in paths) / 1e6
