@@ -3,9 +3,9 @@
 usage: python scripts/benchmark_alignment.py [--data ../shared] [--skip ctc] [--skip pocketsphinx] [--talks N]
        python scripts/benchmark_alignment.py --long [--minutes 180]
 
-how2's time is that of the whole `how2 align -j 1` command. pocketsphinx's is that of its decoder alone, on
-audio that is already in memory (`pip install pocketsphinx`).
-The slow ctc aligner gets only --ctc-talks talks of each condition.
+how2's time is that of the whole `how2 align -j 1` command less its start-up, which is the same command on two
+seconds of speech with a warm cache. pocketsphinx's is that of its decoder alone, on audio that is already in
+memory (`pip install pocketsphinx`). The slow ctc aligner gets only --ctc-talks talks of each condition.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from alignment_talks import CONDITIONS, print_accuracy, read_talk, read_truth, s
 
 from how2.processing.media.audio import read_audio
 from how2.processing.media.wav import wav_writer
-from how2.records import to_seconds
+from how2.records import to_samples, to_seconds
 
 VIDEOS = ["easy-checks.mp4", "keyboard.mp4", "caption-demo.webm", "manifesto.mp4"]
 SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}
@@ -94,8 +94,8 @@ def run_pocketsphinx(recordings):
 
     decoder, words, seconds = Decoder(**SPHINX, loglevel="FATAL"), defaultdict(dict), 0
     for media in recordings:
-        samples, hints = read_talk(media)
-        text = re.findall("[a-z']+", " ".join(hint.text for hint in hints).lower())
+        samples, sentences = read_talk(media)
+        text = re.findall("[a-z']+", " ".join(sentence.text for sentence in sentences).lower())
         started = time.process_time()
         decoder.set_align_text(" ".join(filter(decoder.lookup_word, text)))
         decoder.start_utt()
@@ -113,6 +113,21 @@ def run_pocketsphinx(recordings):
             if each.word[0] not in "<[("
         ]
     return Run(words, seconds)
+
+
+def start_up_seconds(data, aligner):
+    """Return the command's CPU seconds on the first two seconds of speech of a talk."""
+    talk = talks(data, 1)[0]
+    words = read_truth(data, "clean")[talk.stem][0]
+    words = [word for word in words if word["end"] <= words[0]["start"] + 2]
+    with tempfile.TemporaryDirectory() as scratch:
+        media, cues = Path(scratch, "short.wav"), pysubs2.SSAFile()
+        with media.open("wb") as file, wav_writer(file) as writer:
+            writer.writeframes(read_audio(talk)[: to_samples(words[-1]["end"])].tobytes())
+        text = " ".join(word["text"] for word in words)
+        cues.append(pysubs2.SSAEvent(end=round(1000 * words[-1]["end"]), text=text))
+        cues.save(media.with_suffix(".vtt"))
+        return run_how2([media], aligner, REPEATS[aligner]).cpu_seconds
 
 
 def talks(data, count):
@@ -137,13 +152,16 @@ def compare(options):
     print("\n| Video | Words in kept sentences (gmm) |\n| --- | --- |")
     for video, words in runs["gmm"].words["videos"].items():
         print(f"| {video} | {np.mean([word['keep'] for word in words]):.3f} |")
-    print("\n| Aligner | Audio, minutes | CPU seconds | Times real time |\n| --- | --- | --- | --- |")
+    print("\n| Aligner | Audio, minutes | Start-up, CPU s | CPU s less start-up | Times real time |")
+    print("| --- | --- | --- | --- | --- |")
+    costs = {}
     for name, run in runs.items():
         seconds = sum(to_seconds(len(read_audio(media))) for media in recordings[name])
-        print(f"| {name} | {seconds / 60:.1f} | {run.cpu_seconds:.1f} | {seconds / run.cpu_seconds:.0f} |")
+        start_up = start_up_seconds(options.data, name) if name in REPEATS else 0
+        cost = costs[name] = run.cpu_seconds - start_up
+        print(f"| {name} | {seconds / 60:.1f} | {start_up:.1f} | {cost:.1f} | {seconds / cost:.0f} |")
     if "pocketsphinx" in runs:
-        share = runs["gmm"].cpu_seconds / runs["pocketsphinx"].cpu_seconds
-        print(f"\ngmm uses {share:.2f} of pocketsphinx's CPU time.")
+        print(f"\ngmm is {costs['pocketsphinx'] / costs['gmm']:.1f} times as fast as pocketsphinx.")
 
 
 def write_long_talk(data, media, minutes):

@@ -18,15 +18,14 @@ import torch
 from alignment_talks import CONDITIONS, print_accuracy, read_talk
 from scipy.signal import fftconvolve, lfilter
 
-from how2.processing.alignment.english.lexicon import PHONES
+from how2.processing.alignment.base import TrimmedAudio
 from how2.processing.alignment.gmm import boundaries
 from how2.processing.alignment.gmm.aligner import GmmAligner
 from how2.processing.alignment.gmm.boundaries import KINDS, SHIFTS, describe, word_frames
-from how2.processing.alignment.gmm.cepstra import FRAME_RATE, HOP
-from how2.processing.alignment.gmm.decoder import Decoder
+from how2.processing.alignment.gmm.frontend import FRAME_RATE, HOP
 from how2.processing.alignment.gmm.model import STATES
+from how2.processing.alignment.lexicon import PHONES
 from how2.processing.alignment.result import AlignerOptions
-from how2.processing.alignment.unpadded import Unpadded
 from how2.processing.media.wav import read_wav
 from how2.records import SAMPLE_RATE, Sentence
 
@@ -113,31 +112,31 @@ SPOILERS = [
 ]
 
 
-def true_edges(trace, words, phones):
+def true_edges(path, words, phones):
     """The HMM's frame, the true frame and the weight of each edge."""
     edges = []
-    for token, first, end in zip(*word_frames(trace), strict=True):
+    for token, first, end in zip(*word_frames(path), strict=True):
         start, stop, _ = words[token]
         edges += [(first, start, 1), (end, stop, 1)]
-        found = first + np.flatnonzero(np.diff(trace.progress[first:end] // STATES, prepend=-1))
+        found = first + np.flatnonzero(np.diff(path.progress[first:end] // STATES, prepend=-1))
         own = [phone for phone in phones if start <= phone[0] < stop]
-        matcher = SequenceMatcher(None, KINDS[trace.phones[found]].tolist(), [kind for _, kind in own])
+        matcher = SequenceMatcher(None, KINDS[path.phones[found]].tolist(), [kind for _, kind in own])
         for a, b, size in matcher.get_matching_blocks():
             edges += [(found[a + k], own[b + k][0], INNER_WEIGHT) for k in range(1, size)]
     return np.array(edges).T
 
 
-def examples(speaker, decoder):
+def examples(speaker, aligner):
     random = np.random.default_rng(list(speaker.name.encode()))
     for spoil in SPOILERS:
         samples, sentences, words, phones = join(speaker, random)
         samples = spoil(samples, random).clip(-32768, 32767).astype(np.int16)
-        cepstra, _, traces = decoder.decode(sound := Unpadded([samples]), sentences)
-        for trace in traces:
-            found, true, weights = true_edges(trace, words, phones)
+        cepstra, _, paths = aligner.decode(audio := TrimmedAudio([samples]), sentences)
+        for path in paths:
+            found, true, weights = true_edges(path, words, phones)
             yield (
-                *describe(trace, cepstra, found.astype(int)),
-                true - trace.start - found - sound.start * FRAME_RATE,
+                *describe(path, cepstra, found.astype(int)),
+                true - path.start - found - audio.start * FRAME_RATE,
                 weights,
             )
 
@@ -182,15 +181,15 @@ def cross_validate(data, by_speaker):
         network = fit([batch for other, own in by_speaker.items() if other != speaker for batch in own])
         aligner = GmmAligner(config, network)
         for condition in CONDITIONS:
-            samples, hints = read_talk(data / "data" / "talks" / condition / f"{speaker}.m4a", rough=True)
+            samples, sentences = read_talk(data / "data" / "talks" / condition / f"{speaker}.m4a", rough=True)
             found[condition][speaker] = [
                 {
                     "text": word.text,
                     "start": word.start,
                     "end": word.end,
-                    "keep": each.score >= config.min_score,
+                    "keep": each.score >= 0.5,
                 }
-                for each in aligner.align([samples], hints).sentences
+                for each in aligner.align([samples], sentences).sentences
                 for word in each.words
             ]
     print_accuracy(data, {"gmm, speaker held out": found})
@@ -207,8 +206,8 @@ def main():
     if not speakers:
         parser.error(f"{options.data} has no data/timit/<speaker>/*.phn")
     torch.set_num_threads(1)
-    decoder = Decoder()
-    by_speaker = {speaker.name: list(examples(speaker, decoder)) for speaker in speakers}
+    aligner = GmmAligner(AlignerOptions())
+    by_speaker = {speaker.name: list(examples(speaker, aligner)) for speaker in speakers}
     if options.cross_validate:
         cross_validate(options.data, by_speaker)
     else:

@@ -16,7 +16,8 @@ import torch
 from rapidfuzz.distance import Levenshtein
 
 from how2.processing.alignment.english import g2p
-from how2.processing.alignment.english.lexicon import PHONES, Dictionary
+from how2.processing.alignment.english.pronouncer import Dictionary
+from how2.processing.alignment.lexicon import PHONES
 
 HIDDEN = 192
 EPOCHS = 6

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.signal import resample_poly
@@ -33,3 +36,11 @@ def test_floats_at_another_rate_give_the_same_times(talk):
 def test_bad_input_is_refused_with_its_cause(changes, cause):
     with pytest.raises(how2.How2Error, match=cause):
         how2.align(**{"samples": silence(1), "text": "Hello."} | changes)
+
+
+def test_checking_options_loads_no_numerical_library():
+    code = (
+        "import sys; from how2.processing.alignment import aligners, result;"
+        "aligners.check(result.AlignerOptions()); print({'numba', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

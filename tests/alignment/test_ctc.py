@@ -9,8 +9,8 @@ import torch
 import transformers
 
 import how2
-from how2.processing.alignment.ctc.forcing import force
-from how2.processing.alignment.ctc.network import Network
+from how2.processing.alignment.ctc.model import CtcModel
+from how2.processing.alignment.ctc.search import force
 from how2.processing.alignment.ctc.spelling import Speller
 
 
@@ -31,9 +31,9 @@ def test_a_word_is_spelled_in_the_models_letters(letters, language, written, spe
 
 def test_the_audio_chooses_among_readings():
     columns = {"_": 0, " ": 2, "a": 3, "b": 4, "c": 5}
-    heard = np.full((14, 6), -12, np.float32)
-    heard[np.arange(14), [columns[each] for each in "c__ab_ b_ba__c"]] = heard[:, 1] = 0
-    first, second = force(heard, [[["ab"]], [["cab", "ba", "bba"]]], columns)
+    emissions = np.full((14, 6), -12, np.float32)
+    emissions[np.arange(14), [columns[each] for each in "c__ab_ b_ba__c"]] = emissions[:, 1] = 0
+    first, second = force(emissions, [[["ab"]], [["cab", "ba", "bba"]]], columns)
     assert (first, second) == ((3, 5, 1), (7, 11, 1))
 
 
@@ -51,10 +51,10 @@ def test_a_folder_holds_a_model_of_another_frame_rate(tmp_path, talk):
     )
     torch.manual_seed(0)
     transformers.HubertForCTC(config).save_pretrained(tmp_path)
-    network = Network(str(tmp_path), "cpu", 1)
-    assert (network.blanks, network.space, network.letters) == ([4], 2, {"a": 0, "b": 1})
-    heard = network.listen(np.array_split(talk.samples, 7), range(5))
-    assert len(heard) == len(talk.samples) // 320
-    assert np.exp(heard[:, 2:]).sum(axis=1) == pytest.approx(1, abs=1e-4)
-    assert np.array_equal(heard[0:100:2], heard[1:100:2])
+    model = CtcModel(str(tmp_path), "cpu", 1)
+    assert (model.blanks, model.space, model.letters) == ([4], 2, {"a": 0, "b": 1})
+    emissions = model.emissions(np.array_split(talk.samples, 7), range(5))
+    assert len(emissions) == len(talk.samples) // 320
+    assert np.exp(emissions[:, 2:]).sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert np.array_equal(emissions[0:100:2], emissions[1:100:2])
     assert how2.align(talk.samples, talk.texts, aligner="ctc", model=tmp_path).score < 0.1

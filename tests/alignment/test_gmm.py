@@ -7,9 +7,8 @@ from scipy.stats import norm
 
 import how2
 from how2.common.files import bundled
-from how2.processing.alignment.gmm.cepstra import streams
+from how2.processing.alignment.gmm.frontend import read_cepstra, streams
 from how2.processing.alignment.gmm.model import AcousticModel
-from how2.processing.alignment.gmm.normalise import read_cepstra
 from how2.processing.media.audio import read_audio
 from tests.alignment.checks import times
 

@@ -107,8 +107,8 @@ def test_a_lexicon_teaches_a_word(talk, tmp_path):
 
 
 def test_clips_are_padded_and_share_a_short_pause(talk):
-    hints = [Sentence(id="", video_id="", text=text) for text in talk.texts[:2]]
-    first, second = load_aligner(AlignerOptions(padding=0.4)).align([talk.samples], hints).sentences
+    sentences = [Sentence(id="", video_id="", text=text) for text in talk.texts[:2]]
+    first, second = load_aligner(AlignerOptions(padding=0.4)).align([talk.samples], sentences).sentences
     assert first.start == pytest.approx(first.words[0].start - 0.4, abs=0.002)
     assert (
         first.end

@@ -1,1 +1,1 @@
-"""Finding when each written word is spoken."""
+"""Find when each written word is spoken."""

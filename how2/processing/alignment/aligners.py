@@ -1,40 +1,54 @@
-"""Choosing an aligner. Importing this module loads no model and no numerical library."""
+"""List the aligners, and check and load the chosen one. Importing this module loads no numerical library."""
 
+from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 from how2.common.errors import How2Error, require_extra
 from how2.common.neural import check_model_folder
-from how2.processing.alignment.english.lexicon import read_lexicon
+from how2.processing.alignment.lexicon import read_lexicon
 from how2.processing.alignment.result import Aligner, AlignerOptions
 
 
-def check(config: AlignerOptions) -> None:
-    """Refuse settings that no video could be aligned with."""
-    if config.aligner not in ("gmm", "ctc"):
-        raise How2Error(f"The `aligner` is gmm or ctc, not {config.aligner!r}.")
-    if config.aligner == "ctc":
-        require_extra("neural", "the ctc aligner")
-        if config.lexicon:
-            raise How2Error(
-                "The ctc aligner reads letters, not phones: drop the lexicon or use `--aligner gmm`."
-            )
-        check_model_folder(config.model)
-    elif config.language != "en":
+class AlignerEntry(NamedTuple):
+    """An aligner's class, as module:name within this package, and a quick check of its options."""
+
+    path: str
+    check: Callable[[AlignerOptions], None] = lambda options: None
+
+
+def _check_gmm(options: AlignerOptions) -> None:
+    if options.language != "en":
         raise How2Error(
-            f"The gmm aligner knows only English, and the language is set to '{config.language}'. "
+            f"The gmm aligner knows only English, and the language is set to '{options.language}'. "
             "Use `--aligner ctc` with a `--model` for that language."
         )
-    elif config.lexicon:
-        read_lexicon(Path(config.lexicon))
+    if options.lexicon:
+        read_lexicon(Path(options.lexicon))
 
 
-def load_aligner(config: AlignerOptions) -> Aligner:
-    """Without `threads`, torch keeps its own setting."""
-    check(config)
-    if config.aligner == "ctc":
-        from how2.processing.alignment.ctc.aligner import CtcAligner
+def _check_ctc(options: AlignerOptions) -> None:
+    require_extra("neural", "the ctc aligner")
+    if options.lexicon:
+        raise How2Error("The ctc aligner reads letters, not phones: drop the lexicon or use `--aligner gmm`.")
+    check_model_folder(options.model)
 
-        return CtcAligner(config)
-    from how2.processing.alignment.gmm.aligner import GmmAligner
 
-    return GmmAligner(config)
+ALIGNERS = {
+    "gmm": AlignerEntry("gmm.aligner:GmmAligner", _check_gmm),
+    "ctc": AlignerEntry("ctc.aligner:CtcAligner", _check_ctc),
+}
+
+
+def check(options: AlignerOptions) -> None:
+    """Refuse options that no video could be aligned with."""
+    if options.aligner not in ALIGNERS:
+        raise How2Error(f"The `aligner` is {' or '.join(ALIGNERS)}, not {options.aligner!r}.")
+    ALIGNERS[options.aligner].check(options)
+
+
+def load_aligner(options: AlignerOptions) -> Aligner:
+    """Return the aligner that the options name, with its models loaded."""
+    check(options)
+    return resolve_name(f"{__package__}.{ALIGNERS[options.aligner].path}")(options)

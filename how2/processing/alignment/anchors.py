@@ -1,7 +1,7 @@
-"""A first, rough search for the runs of words that are beyond doubt. It does not look at cue times.
+"""Find anchors: runs of words whose place in the audio is beyond doubt. Cue times are not used.
 
-Like a local alignment of two gene sequences, it may pass over any sound and any text. It works through the
-recording a stretch at a time, so its cost is linear.
+Like a local alignment of two gene sequences, the search may pass over any sound and any text. It works
+through the recording a stretch at a time, so its cost is linear.
 """
 
 from bisect import bisect_left
@@ -11,20 +11,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from how2.native.loops import Loops
+from how2.common.jit import njit
 
+# The search takes this many steps a second.
 STEP_RATE = 50
 
 _STRETCH = 24 * STEP_RATE
 # What is found this close to the end of a stretch is left for the next one to decide.
-_UNSETTLED = 3 * STEP_RATE
+_OVERLAP = 3 * STEP_RATE
 _LONGEST_PAUSE = STEP_RATE // 2
 # In nats.
-_UNHEARD_COST = 15.0
+_MISSING_WORD_COST = 15.0
 # A unit counts for no more than this, however long it is drawn out.
 _MOST_PER_UNIT = 4.0
-
-_loops = Loops("how2.processing.alignment.anchor_loops")
+# In nats: for leaving the text, and for passing over any of it.
+_GAP_COST, _JUMP_COST = np.float32(5), np.float32(30)
+_NEVER = np.float32(-1e9)
 
 
 class _Scope(NamedTuple):
@@ -46,6 +48,8 @@ class _Text(NamedTuple):
 
 
 class Anchor(NamedTuple):
+    """A token whose place in the audio is certain."""
+
     token: int
     first_step: int
     # The unit in each of its steps.
@@ -53,36 +57,38 @@ class Anchor(NamedTuple):
 
     @property
     def end_step(self) -> int:
+        """Return the step after its last."""
         return self.first_step + len(self.units)
 
 
 def find_anchors(
     gains: Callable[[int, int], np.ndarray], steps: int, spellings: Sequence[Sequence[int]]
 ) -> list[Anchor]:
-    """`gains(start, end)` is steps x units: by how many nats each unit fits better than any sound at all.
+    """Return the anchors of a recording, in order.
 
-    A token's spelling lists its units, each of which lasts a step or more.
+    `gains(start, end)` is steps x units: by how many nats each unit (half a phone, or a letter) fits better
+    than any sound at all. A token's spelling lists its units, each of which lasts a step or more.
     """
     text = _Text(np.fromiter(chain(*spellings), np.int64), np.cumsum([0, *map(len, spellings)]))
     anchors: list[Anchor] = []
     start = token = 0
     while start < steps:
         end = min(start + _STRETCH, steps)
-        settled = end if end == steps else end - _UNSETTLED
-        heard = gains(start, end)
-        found = _convincing(heard, text, token, _NEAR) or _convincing(heard, text, token, _FAR)
+        limit = end if end == steps else end - _OVERLAP
+        table = gains(start, end)
+        found = _sure_words(table, text, token, _NEAR) or _sure_words(table, text, token, _FAR)
         found = [
             each._replace(first_step=start + each.first_step)
             for each in found
-            if start + each.end_step <= settled
+            if start + each.end_step <= limit
         ]
         anchors += found
-        start, token = (found[-1].end_step, found[-1].token + 1) if found else (settled, token)
+        start, token = (found[-1].end_step, found[-1].token + 1) if found else (limit, token)
     return _in_order(anchors)
 
 
 def _in_order(anchors: Sequence[Anchor]) -> list[Anchor]:
-    """The most that keep to the order of the text. A preview or a recap does not."""
+    """Return the most anchors that keep to the order of the text. A preview or a recap does not."""
     # The best chain of each length: its last anchor, and the chain before that.
     chains: list[tuple[Anchor, Any]] = []
     for anchor in anchors:
@@ -95,8 +101,8 @@ def _in_order(anchors: Sequence[Anchor]) -> list[Anchor]:
     return kept[::-1]
 
 
-def _convincing(gains: np.ndarray, text: _Text, expected: int, scope: _Scope) -> list[Anchor]:
-    """The words on the best path that lie in a run with enough evidence."""
+def _sure_words(gains: np.ndarray, text: _Text, expected: int, scope: _Scope) -> list[Anchor]:
+    """Return the words on the best path that lie in a run with enough evidence."""
     reach = text.bounds[expected] + np.array([-scope.units_back, scope.units_ahead])
     low, high = np.searchsorted(text.bounds[:-1], reach)
     units, bounds = (
@@ -105,29 +111,82 @@ def _convincing(gains: np.ndarray, text: _Text, expected: int, scope: _Scope) ->
     )
     path = _best_path(gains, units, bounds, int(expected - low), scope.skip_cost)
     steps = np.flatnonzero(path >= 0)
-    heard = units[path[steps]]
+    best = units[path[steps]]
     owners = np.searchsorted(bounds, path[steps], "right") - 1
     words, firsts, lengths = np.unique(owners, return_index=True, return_counts=True)
     evidence = np.minimum(
-        np.bincount(owners, gains[steps, heard])[words], _MOST_PER_UNIT * np.diff(bounds)[words]
+        np.bincount(owners, gains[steps, best])[words], _MOST_PER_UNIT * np.diff(bounds)[words]
     )
-    # A run goes on past one word that was not heard, at a price.
+    # A run goes on past one word that is missing, at a price.
     advances, pauses = np.diff(words, prepend=-3), np.diff(steps, prepend=0)[firsts]
     opens = (advances > 2) | (pauses > _LONGEST_PAUSE * advances)
-    evidence -= _UNHEARD_COST * ((advances > 1) & ~opens)
+    evidence -= _MISSING_WORD_COST * ((advances > 1) & ~opens)
     runs = opens.cumsum()
     table = np.column_stack([low + words, steps[firsts], firsts, firsts + lengths])
     sure = table[np.bincount(runs, evidence)[runs] >= scope.evidence]
-    return [Anchor(token, step, heard[first:end]) for token, step, first, end in sure.tolist()]
+    return [Anchor(token, step, best[first:end]) for token, step, first, end in sure.tolist()]
 
 
 def _best_path(
     gains: np.ndarray, units: np.ndarray, bounds: np.ndarray, expected: int, skip_cost: float
 ) -> np.ndarray:
-    """Each step's place among the units, or -1."""
+    """Return each step's place among the units, or -1."""
     inside = np.empty((len(gains) + 1, len(units) + 1), np.float32)
     waiting = np.empty((len(gains) + 1, len(bounds)), np.float32)
-    _loops.search(gains, units, bounds, expected, skip_cost, inside, waiting)
+    _search(gains, units, bounds, expected, skip_cost, inside, waiting)
     path = np.full(len(gains), -1)
-    _loops.trace_back(inside, waiting, bounds, int(waiting[-1].argmax()), path)
+    _trace_back(inside, waiting, bounds, int(waiting[-1].argmax()), path)
     return path
+
+
+@njit("(f4[:, ::1], i8[::1], i8[::1], i8, f8, f4[:, ::1], f4[:, ::1])")
+def _search(
+    gains: np.ndarray,
+    units: np.ndarray,
+    bounds: np.ndarray,
+    expected: int,
+    cost: float,
+    inside: np.ndarray,
+    waiting: np.ndarray,
+) -> None:
+    """Fill in each step's best scores inside each unit (from column 1 on) and waiting before each word."""
+    skip_cost = np.float32(cost)
+    for i in range(len(units) + 1):
+        inside[0, i] = _NEVER
+    for word in range(len(bounds)):
+        waiting[0, word] = -skip_cost * abs(word - expected) - _JUMP_COST * (word != expected)
+    for t in range(len(gains)):
+        old, new, gain = inside[t], inside[t + 1], gains[t]
+        new[0] = passing = _NEVER
+        for i in range(len(units)):
+            new[i + 1] = max(old[i], old[i + 1]) + gain[np.uint64(units[i])]
+        for word in range(len(bounds)):
+            first = bounds[word]
+            best = max(waiting[t, word], new[first] - _GAP_COST)
+            waiting[t + 1, word] = max(best, passing)
+            passing = max(passing, best - _JUMP_COST) - skip_cost
+            if first < len(units):
+                new[first + 1] = max(new[first + 1], waiting[t, word] + gain[units[first]])
+
+
+@njit("(f4[:, ::1], f4[:, ::1], i8[::1], i8, i8[::1])")
+def _trace_back(
+    inside: np.ndarray, waiting: np.ndarray, bounds: np.ndarray, word: int, path: np.ndarray
+) -> None:
+    """Fill in each step's place among the units, on the path that ends waiting before `word`."""
+    t, column = len(path), 0
+    while t > 0:
+        if column:
+            t -= 1
+            path[t] = column - 1
+            opens = column == bounds[word] + 1
+            if opens and waiting[t, word] > max(inside[t, column], inside[t, column - 1]):
+                column = 0
+            elif inside[t, column - 1] > inside[t, column]:
+                column, word = column - 1, word - opens
+        elif waiting[t, word] == waiting[t - 1, word]:
+            t -= 1
+        else:
+            if waiting[t, word] == inside[t, bounds[word]] - _GAP_COST:
+                column = bounds[word]
+            word -= 1

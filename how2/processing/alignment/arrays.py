@@ -1,4 +1,4 @@
-"""Alignment as one call, for audio that is already in memory."""
+"""Align audio that is already in memory, in one call."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -40,9 +40,9 @@ def align(
         for word in how2.align(samples, "Preheat the oven to 350°F.").words:
             print(word.text, word.start, word.end)
 
-    A word that is not heard has None for its times. Raises How2Error for input that cannot be aligned.
+    A word that is not found has None for its times. Raises How2Error for input that cannot be aligned.
     """
-    hints = [_hint(each) for each in ([text] if isinstance(text, str) else text)]
+    sentences = [_sentence(each) for each in ([text] if isinstance(text, str) else text)]
     options = AlignerOptions(
         aligner=aligner.lower(),
         language=language.lower(),
@@ -51,11 +51,11 @@ def align(
     )
     # A lexicon may be edited between calls, so an aligner that has one is not kept.
     load = load_aligner if lexicon else _kept_aligner
-    return load(options).align([_recording(np.asarray(samples), sample_rate)], hints)
+    return load(options).align([_recording(np.asarray(samples), sample_rate)], sentences)
 
 
 def _recording(samples: np.ndarray, sample_rate: int) -> np.ndarray:
-    """As 16 kHz int16."""
+    """Return the samples as 16 kHz int16."""
     if samples.ndim not in (1, 2) or samples.size not in samples.shape:
         raise How2Error(f"Alignment needs one channel of samples, not an array of shape {samples.shape}.")
     if sample_rate not in _SAMPLE_RATES:
@@ -76,7 +76,7 @@ def _recording(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     return signal.round().clip(-(2**15), 2**15 - 1).astype(np.int16)
 
 
-def _hint(sentence: str | tuple[str, float, float]) -> Sentence:
+def _sentence(sentence: str | tuple[str, float, float]) -> Sentence:
     with suppress(TypeError, ValueError):
         if isinstance(sentence, str):
             return Sentence(id="", video_id="", text=sentence)

@@ -1,4 +1,4 @@
-"""What an aligner takes and gives. Times are seconds from the first sample."""
+"""Define what an aligner takes and returns. Times are seconds from the first sample."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class AlignerOptions(Struct, frozen=True, kw_only=True):
-    """Which aligner to load, and how. docs/settings.md explains each option."""
+    """The choice of an aligner and its settings. docs/settings.md explains each option."""
 
     aligner: str = "gmm"
     language: str = "en"
@@ -24,7 +24,7 @@ class AlignerOptions(Struct, frozen=True, kw_only=True):
     threads: int | None = None
 
 
-class Heard(NamedTuple):
+class TimedWord(NamedTuple):
     """A word that an aligner found."""
 
     start: float
@@ -32,10 +32,12 @@ class Heard(NamedTuple):
     # Log odds that it is this word.
     evidence: float
     # Seconds of other speech since the word before.
-    unscripted: float = 0.0
+    untranscribed: float = 0.0
 
 
 class AlignedSentence(Struct):
+    """The times and the score of one sentence."""
+
     # One per whitespace-separated written word.
     words: list[Word]
     # Padded edges for a clip. None if the sentence was not found.
@@ -47,6 +49,8 @@ class AlignedSentence(Struct):
 
 
 class Aligned(Struct):
+    """The alignment of one recording."""
+
     sentences: list[AlignedSentence]
     # The sentences' mean score, weighted by their numbers of words.
     score: float
@@ -56,9 +60,12 @@ class Aligned(Struct):
 
     @property
     def words(self) -> list[Word]:
+        """Return the words of all sentences."""
         return [word for sentence in self.sentences for word in sentence.words]
 
 
 class Aligner(Protocol):
+    """A forced aligner. `base.WordAligner` is the easy way to write one."""
+
     def align(self, audio: Iterable["np.ndarray"], sentences: Sequence[Sentence]) -> Aligned:
         """Time the sentences, given in spoken order, in blocks of 16 kHz mono int16 samples."""

@@ -1,4 +1,4 @@
-"""Where each word is looked for: close to its anchor, or else between anchors and near its cue."""
+"""Choose where each word is looked for: close to its anchor, or else between anchors and near its cue."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from how2.processing.alignment.anchors import STEP_RATE, Anchor
-from how2.processing.alignment.script import Token
+from how2.processing.alignment.tokens import Token
 from how2.records import Sentence
 
 # Seconds on either side of where a word is expected, with cue times and without.
@@ -38,7 +38,7 @@ def plan_passages(
     origin: float,
     duration: float,
 ) -> Iterator[Passage]:
-    """Passages follow one another and do not overlap. They and the anchors count time from `origin`."""
+    """Yield passages in order and without overlap. They and the anchors count seconds from `origin`."""
     if not tokens:
         return
     starts, ends = np.full((2, len(tokens)), np.nan)
@@ -64,7 +64,7 @@ def plan_passages(
 def _cued_times(
     sentences: Sequence[Sentence], owners: np.ndarray, lengths: np.ndarray, origin: float
 ) -> np.ndarray | None:
-    """The middle of each token by the cues, if they say anything."""
+    """Return the middle of each token by the cues, or None without cue times."""
     edges = np.append(0, lengths.cumsum())
     middles = edges[1:] - lengths / 2
     present = np.unique(owners)
@@ -77,7 +77,7 @@ def _cued_times(
 
 
 def _nearest_anchors(owners: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each token, the nearest one that is anchored; in its own sentence if there is one."""
+    """Return each token's nearest anchored token, in its own sentence if there is one."""
     places = np.arange(len(owners)) + len(owners) * owners
     anchored = np.flatnonzero(np.isfinite(starts))
     return anchored[np.interp(places, places[anchored], np.arange(len(anchored))).round().astype(int)]
@@ -86,7 +86,7 @@ def _nearest_anchors(owners: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def _windows(
     starts: np.ndarray, ends: np.ndarray, expected: np.ndarray, reach: float, duration: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each token's earliest and latest times. Neither ever falls from one token to the next."""
+    """Return each token's earliest and latest times. Neither ever falls from one token to the next."""
     # The room between the anchors on either side.
     low = np.fmax.accumulate(np.append(0, ends))[:-1]
     high = np.fmin.accumulate(np.append(starts, duration)[::-1])[::-1][1:]
@@ -101,7 +101,7 @@ def _windows(
 
 
 def _has_room(earliest: np.ndarray, latest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Where more words share a window than could be said in it, only the first and the last are sought."""
+    """Return which tokens to seek: of more words than their window can hold, only the first and last."""
     letters = np.append(0, lengths.cumsum())
     before = letters[:-1] - letters[np.searchsorted(latest, earliest, "right")]
     after = letters[np.searchsorted(earliest, latest)] - letters[1:]

@@ -1,1 +1,1 @@
-"""The second aligner: forced alignment over the letters that a wav2vec2-style model hears."""
+"""The ctc aligner forces the text onto the letters that a wav2vec2-style model emits."""

@@ -1,19 +1,18 @@
-"""Anchor the text among the letters that were heard, then force each sentence onto its own window."""
+"""Anchor the text among the emitted letters, then force each sentence onto its own window."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
 import numpy as np
 
 from how2.processing.alignment.anchors import STEP_RATE, find_anchors
-from how2.processing.alignment.ctc.forcing import BLANK, FIRST_LETTER, SPACE, force
-from how2.processing.alignment.ctc.network import Network
+from how2.processing.alignment.base import TrimmedAudio, WordAligner
+from how2.processing.alignment.ctc.model import CtcModel
+from how2.processing.alignment.ctc.search import BLANK, FIRST_LETTER, SPACE, force
 from how2.processing.alignment.ctc.spelling import Speller, Spelling
-from how2.processing.alignment.outcome import conclude
-from how2.processing.alignment.result import Aligned, AlignerOptions, Heard
-from how2.processing.alignment.script import Token, readable_tokens
-from how2.processing.alignment.unpadded import Unpadded
+from how2.processing.alignment.result import AlignerOptions, TimedWord
+from how2.processing.alignment.tokens import Token, readable_tokens
 from how2.processing.alignment.windows import Passage, plan_passages
 from how2.records import Sentence
 
@@ -22,61 +21,70 @@ _EVEN_ODDS = 0.55
 _LOG_ODDS_PER_PROBABILITY = 10.0
 _LEAST_FOR_A_SENTENCE = 0.35
 _LEAST_FOR_A_WORD = 0.1
-# Shorter words are misheard too often to be dropped for it.
+# Shorter words are misrecognised too often to be dropped for it.
 _DOUBTFUL_STEPS = 6
-# For anchors, in nats: a letter that is heard, and the most that a misheard one costs.
+# For anchors, in nats: a letter that is emitted, and the most that a wrong one costs.
 _LETTER_GAIN, _LETTER_LOSS = 3.0, -4.0
 # In seconds. A model names a letter in the middle of its sound, so words reach beyond their letters.
 _LEAD, _TAIL = 0.05, 0.04
 
 
-class CtcAligner:
-    def __init__(self, config: AlignerOptions) -> None:
-        self._network = Network(config.model, config.device, config.threads)
-        self._speller = Speller(self._network.letters, config.language)
-        self._padding = config.padding
+class CtcAligner(WordAligner):
+    """An aligner for any Hugging Face CTC model that emits letters."""
 
-    def align(self, audio: Iterable[np.ndarray], sentences: Sequence[Sentence]) -> Aligned:
+    def __init__(self, options: AlignerOptions) -> None:
+        super().__init__(options)
+        self._model = CtcModel(options.model, options.device, options.threads)
+        self._speller = Speller(self._model.letters, options.language)
+
+    def time_words(
+        self, audio: TrimmedAudio, sentences: Sequence[Sentence]
+    ) -> tuple[list[Token], dict[int, TimedWord]]:
+        """Return the tokens, and the times of those whose letters are likely enough."""
         tokens, spellings = readable_tokens(sentences, self._speller.spell)
         letters = sorted({letter for each in spellings for slot in each for letter in "".join(slot)} - {" "})
         columns = {letter: column for column, letter in enumerate(letters, FIRST_LETTER)}
-        sound = Unpadded(audio)
-        table = self._network.listen(
-            sound, [self._network.space, *(self._network.letters[each] for each in letters)]
+        emissions = self._model.emissions(
+            audio, [self._model.space, *(self._model.letters[each] for each in letters)]
         )
-        duration = len(table) / STEP_RATE
+        duration = len(emissions) / STEP_RATE
         likeliest = ["".join(slot[0] for slot in each) or max(each[0]) for each in spellings]
         units = [[columns[letter] for letter in word if letter != " "] for word in likeliest]
-        anchors = find_anchors(partial(_gains, table), len(table), units)
-        passages = plan_passages(sentences, tokens, anchors, sound.start, duration)
-        heard = dict(word for each in passages for word in _hear(table, each, tokens, spellings, columns))
-        return conclude(sentences, tokens, _widened(heard, duration), sound, self._padding)
+        anchors = find_anchors(partial(_gains, emissions), len(emissions), units)
+        passages = plan_passages(sentences, tokens, anchors, audio.start, duration)
+        timed = dict(
+            word for each in passages for word in _force_passage(emissions, each, tokens, spellings, columns)
+        )
+        return tokens, _widened(timed, duration)
 
 
-def _gains(table: np.ndarray, start: int, end: int) -> np.ndarray:
-    """A letter may last through the blanks and spaces that follow it."""
-    chances = np.exp(table[start:end])
+def _gains(emissions: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Return the gains for the anchor search. A letter may last through the blanks and spaces after it."""
+    chances = np.exp(emissions[start:end])
     lasting = chances + chances[:, [BLANK]] + chances[:, [SPACE]]
     return np.log(lasting.clip(np.exp(_LETTER_LOSS), 1), dtype=np.float32) + _LETTER_GAIN * chances
 
 
-def _hear(
-    table: np.ndarray,
+def _force_passage(
+    emissions: np.ndarray,
     passage: Passage,
     tokens: Sequence[Token],
     spellings: Sequence[Spelling],
     columns: Mapping[str, int],
-) -> Iterator[tuple[int, Heard]]:
+) -> Iterator[tuple[int, TimedWord]]:
     floor = 0
     for _, group in groupby(zip(*passage, strict=True), lambda member: tokens[member[0]].sentence):
         members, earliest, latest = zip(*group, strict=True)
         start = max(floor, round(earliest[0] * STEP_RATE))
-        window = table[start : round(latest[-1] * STEP_RATE)]
+        window = emissions[start : round(latest[-1] * STEP_RATE)]
         forced = zip(
             members,
             force(
                 window,
-                [_optional(spellings[each]) if tokens[each].aside else spellings[each] for each in members],
+                [
+                    _optional(spellings[each]) if tokens[each].optional else spellings[each]
+                    for each in members
+                ],
                 columns,
             ),
             strict=True,
@@ -86,10 +94,10 @@ def _hear(
             continue
         for member, (first, end, probability) in words.items():
             if probability >= _LEAST_FOR_A_WORD or (
-                end - first < _DOUBTFUL_STEPS and not tokens[member].aside
+                end - first < _DOUBTFUL_STEPS and not tokens[member].optional
             ):
                 evidence = _LOG_ODDS_PER_PROBABILITY * (probability - _EVEN_ODDS)
-                yield member, Heard((start + first) / STEP_RATE, (start + end) / STEP_RATE, evidence)
+                yield member, TimedWord((start + first) / STEP_RATE, (start + end) / STEP_RATE, evidence)
                 floor = start + end
 
 
@@ -97,16 +105,16 @@ def _optional(spelling: Spelling) -> Spelling:
     return [["", *slot] for slot in spelling]
 
 
-def _widened(heard: Mapping[int, Heard], duration: float) -> dict[int, Heard]:
-    """Neighbours that would overlap share the time between them."""
-    starts = np.array([*(word.start for word in heard.values()), duration])
-    ends = np.array([0, *(word.end for word in heard.values())])
+def _widened(timed: Mapping[int, TimedWord], duration: float) -> dict[int, TimedWord]:
+    """Return the words with their margins. Neighbours that would overlap share the time between them."""
+    starts = np.array([*(word.start for word in timed.values()), duration])
+    ends = np.array([0, *(word.end for word in timed.values())])
     shares = np.minimum((starts - ends) / (_LEAD + _TAIL), 1)
     new_ends = ends + _TAIL * shares
     new_starts = np.maximum(starts - _LEAD * shares, new_ends)
     return {
         token: word._replace(start=start, end=end)
         for (token, word), start, end in zip(
-            heard.items(), new_starts.tolist(), new_ends[1:].tolist(), strict=False
+            timed.items(), new_starts.tolist(), new_ends[1:].tolist(), strict=False
         )
     }

@@ -1,4 +1,4 @@
-"""A written word as the letters that a model knows."""
+"""Spell a written word in the letters that a model knows."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from contextlib import suppress
 from anyascii import anyascii
 from num2words import num2words
 
-from how2.processing.alignment.english.lexicon import Dictionary
+from how2.processing.alignment.english.pronouncer import Dictionary
 from how2.processing.alignment.english.spoken import spoken_forms
 
 # Slots, each of readings, the likeliest first. A reading has spaces between its words.
@@ -18,12 +18,14 @@ _MOST_READINGS = 8
 
 
 class Speller:
+    """Gives the spellings of one language's words."""
+
     def __init__(self, letters: Container[str], language: str) -> None:
         self._letters, self._language = letters, language
         self._english = Dictionary() if language == "en" else None
 
     def spell(self, written: str, before: str = "", after: str = "") -> Spelling:
-        """Empty if the model has no letters for the word."""
+        """Return a word's spelling, which is empty if the model has no letters for it."""
         if self._english is None:
             slots = [[re.sub(r"\d{1,15}", self._number, written)]]
         else:
@@ -41,7 +43,7 @@ class Speller:
         return " ".join(filter(None, ("".join(map(self._letter, word)) for word in words)))
 
     def _letter(self, character: str) -> str:
-        """In either case, or else in Latin letters, which models of many languages share."""
+        """Return the character in either case, or else in Latin letters, which many models share."""
         if character != "'" and unicodedata.category(character)[0] not in "LMN":
             return ""
         for form in (

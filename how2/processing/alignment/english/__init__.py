@@ -1,1 +1,1 @@
-"""From written English to phones."""
+"""Turn written English into phones."""

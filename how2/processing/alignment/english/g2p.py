@@ -1,4 +1,4 @@
-"""Pronunciations for words that no dictionary has, from the network that scripts/train_g2p.py trains.
+"""Guess pronunciations with the grapheme-to-phoneme network that scripts/train_g2p.py trains.
 
 It reads a word from left to right and gives each letter a sound: no phone, one or two.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from how2.processing.alignment.english.lexicon import Pronunciation
+from how2.processing.alignment.lexicon import Pronunciation
 
 WEIGHTS = Path(__file__).with_name("g2p.npz")
 LETTERS = " 'abcdefghijklmnopqrstuvwxyz"
@@ -25,16 +25,18 @@ _MARGIN = 2.5
 
 
 def letter_ids(word: str) -> np.ndarray:
+    """Return each letter's place in LETTERS."""
     return np.array([LETTERS.index(letter) for letter in word])
 
 
 def letter_inputs(word: str) -> np.ndarray:
-    """For each letter, the embedding rows of the letters around it."""
+    """Return the embedding rows of the letters around each letter, as letters x (2 * REACH + 1)."""
     windows = sliding_window_view(letter_ids(" " * REACH + word + " " * REACH), 2 * REACH + 1)
     return windows + np.arange(2 * REACH + 1) * len(LETTERS)
 
 
 def history_inputs(histories: np.ndarray, sounds: int) -> np.ndarray:
+    """Return the embedding rows of the sounds chosen before, as histories x HISTORY."""
     return LETTER_INPUTS + histories + np.arange(HISTORY) * sounds
 
 
@@ -47,7 +49,7 @@ def _network() -> dict[str, np.ndarray]:
 
 
 def guess_pronunciations(word: str) -> list[Pronunciation]:
-    """The likeliest pronunciations of a word spelled with LETTERS, best first."""
+    """Return the likeliest pronunciations of a word spelled with LETTERS, best first."""
     network = _network()
     embedding, sounds = network["embedding"], network["sounds"]
     beam, scores = np.zeros((1, HISTORY), np.int64), np.zeros(1)

@@ -1,4 +1,4 @@
-"""The ways that a number is read out. Every function gives its readings, the likeliest first."""
+"""Read numbers out in English. A list of readings has the likeliest first."""
 
 import re
 from functools import cache
@@ -15,18 +15,20 @@ def _spell(number: int, kind: str = "cardinal") -> str:
 
 
 def digit_by_digit(digits: str) -> list[str]:
+    """Return the readings of digits one by one."""
     reading = " ".join(_spell(int(digit)) for digit in digits)
     return [reading, reading.replace("zero", "oh")]
 
 
 def pair(digits: str) -> str:
-    """The last two digits of a year or a time."""
+    """Return the reading of the last two digits of a year or a time."""
     if digits == "00":
         return "hundred"
     return f"oh {_spell(int(digits))}" if digits[0] == "0" else _spell(int(digits))
 
 
 def cardinal(written: str) -> list[str]:
+    """Return the readings of a whole number."""
     digits = written.replace(",", "")
     if len(digits) > _LONGEST or digits[0] == "0":
         return digit_by_digit(digits)
@@ -45,7 +47,7 @@ def cardinal(written: str) -> list[str]:
 
 
 def number(written: str) -> list[str]:
-    """A whole number or a decimal."""
+    """Return the readings of a whole number or a decimal."""
     whole, _, decimals = written.partition(".")
     if not decimals:
         return cardinal(whole)
@@ -60,6 +62,7 @@ def number(written: str) -> list[str]:
 
 
 def ordinal(digits: str) -> list[str]:
+    """Return the readings of an ordinal."""
     if len(digits) > _LONGEST:
         return digit_by_digit(digits)
     british = _spell(int(digits), "ordinal")
@@ -67,12 +70,12 @@ def ordinal(digits: str) -> list[str]:
 
 
 def plural(reading: str) -> str:
-    """Nineteen sixty, nineteen sixties."""
+    """Return "nineteen sixties" for "nineteen sixty"."""
     return re.sub("y$", "ie", reading) + ("es" if reading.endswith("x") else "s")
 
 
 def fraction(above: int, below: int, mixed: bool) -> list[str]:
-    """`mixed` if a whole number comes first, as in 1 1/2."""
+    """Return the readings of a fraction, which is `mixed` if a whole number comes first: 1 1/2."""
     top, bottom = cardinal(str(above))[0], cardinal(str(below))[0]
     name = ordinal(str(below))[0]
     readings = []
@@ -86,7 +89,7 @@ def fraction(above: int, below: int, mixed: bool) -> list[str]:
 
 
 def clock(hours: int, minutes: str) -> list[str]:
-    """A time of day, or a length of time."""
+    """Return the readings of a time of day or a length of time."""
     hour, on_dial, coming = (_spell(each) for each in (hours, (hours - 1) % 12 + 1, hours % 12 + 1))
     if minutes == "00":
         return [f"{on_dial} o'clock", hour, on_dial, f"{hour} hundred", f"{hour} minutes"]

@@ -1,4 +1,4 @@
-"""The spoken forms of a written word. Several are offered, and the audio chooses.
+"""Expand a written word into its spoken forms. Several are offered, and the audio chooses.
 
 A word is read as a row of slots. Each slot lists its readings, the likeliest first; a reading is lower-case
 words between spaces, or empty where the slot may go unsaid. A letter with a full stop is that letter's name.
@@ -46,7 +46,7 @@ _CLOSING = "\"')]}>*_-,;:!?.`~ "
 
 
 def spoken_forms(written: str, known: Container[str], before: str = "", after: str = "") -> list[Slot]:
-    """`known` holds the words that have a pronunciation; `before` and `after` are the neighbouring words."""
+    """Return the slots of a word between two others. `known` holds the words that have a pronunciation."""
     if len(written) > _LONGEST_WORD:
         return []
     text, before, after = _plain(written), _plain(before), _plain(after).strip(_CLOSING).lower()
@@ -68,7 +68,7 @@ def spoken_forms(written: str, known: Container[str], before: str = "", after: s
 
 
 def _plain(written: str) -> str:
-    """In ASCII, but for the symbols that are read out."""
+    """Return the word in ASCII, but for the symbols that are read out."""
     if written.isascii():
         return written
     written = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", written).replace("−", "-").replace("″", '"')
@@ -79,7 +79,7 @@ def _plain(written: str) -> str:
 
 
 def _is_text(character: str) -> bool:
-    """Not an emoji or a musical note, which would be transliterated by name."""
+    """Return False for an emoji or a musical note, which would be transliterated by name."""
     return character.isalnum() or character.isascii() or character in "‘’ʼ“”′–—…"
 
 

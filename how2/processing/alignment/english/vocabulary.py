@@ -1,4 +1,4 @@
-"""What symbols, units and abbreviations are read as. An empty reading is one that may go unsaid."""
+"""List the readings of symbols, units and abbreviations. An empty reading is one that may go unsaid."""
 
 MONTHS = [
     "january", "february", "march", "april", "may", "june",

@@ -1,1 +1,1 @@
-"""The default aligner: Viterbi search over CMU Sphinx's US English GMM-HMM."""
+"""The default aligner is a Viterbi search over CMU Sphinx's US English GMM-HMM."""

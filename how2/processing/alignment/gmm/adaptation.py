@@ -1,22 +1,21 @@
-"""Fitting the model to one passage: to its voice and its room, and to whatever sounds between the words."""
+"""Adapt the model to one passage: to its voice and room, and to whatever sounds between the words."""
 
 import numpy as np
 
-from how2.processing.alignment.gmm.cepstra import STREAMS, TERMS
-from how2.processing.alignment.gmm.mixtures import GAUSSIANS, Mixtures
+from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
 from how2.processing.alignment.gmm.model import NOISE, STATES
 
 # The unchanged model counts for this many frames.
 _PRIOR_FRAMES = 100.0
 _CLUSTERS = 8
 _FRAMES_PER_CLUSTER = 25
-# The background is made vaguer than it was heard, or it would take the faint ends of words.
+# The background is made vaguer than was measured, or it would take the faint ends of words.
 _BLUR = 3.0
 _LEAST_SPREAD = 0.1
 
 
 def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixtures:
-    """`senones` says what each frame is. Those marked -1 are background, which replaces the model's noise."""
+    """Return the mixtures adapted to frames with known senones. Frames marked -1 become the noise model."""
     spoken = senones >= 0
     means, variances = _transform(mixtures, mixtures.moments(features[..., spoken], senones[spoken]))
     background = features[..., ~spoken]
@@ -32,7 +31,7 @@ def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixt
 
 
 def _transform(mixtures: Mixtures, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Maximum likelihood linear regression of the means, and one factor for each term's variances."""
+    """Return the means after MLLR, and the variances scaled by one factor for each term."""
     means, variances = mixtures.means.copy(), mixtures.variances.copy()
     for stream in range(STREAMS):
         mean, variance = (each[:, stream].reshape(-1, TERMS) for each in (means, variances))
@@ -52,7 +51,7 @@ def _transform(mixtures: Mixtures, moments: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _cluster(frames: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Means, variances and weights, by k-means from frames of every loudness."""
+    """Return means, variances and weights, by k-means started from frames of every loudness."""
     by_loudness = np.argsort(frames[:, 0], kind="stable")
     means = frames[by_loudness[(2 * np.arange(clusters) + 1) * len(frames) // (2 * clusters)]]
     for _ in range(4):

@@ -1,4 +1,4 @@
-"""The search graph of a passage: every reading of every word, with pauses, unscripted sound and skips."""
+"""Build a passage's search graph: every reading of every word, with pauses, garbage and skips."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from how2.processing.alignment.english.lexicon import SILENCE, Pronunciation
-from how2.processing.alignment.english.pronouncer import Lattice
 from how2.processing.alignment.gmm.model import FIRST, INSIDE, LAST
-from how2.processing.alignment.script import Token
+from how2.processing.alignment.lexicon import SILENCE, Lattice, Pronunciation
+from how2.processing.alignment.tokens import Token
 
 # Kinds of node. A junction lies between words and takes no time; the others have three states.
 JUNCTION, PAUSE, GARBAGE, PHONE = range(4)
@@ -19,8 +18,8 @@ JUNCTION, PAUSE, GARBAGE, PHONE = range(4)
 _PAUSE = 6.0
 _GARBAGE = 15.0
 _SKIP_WORD = 65.0
-# An aside has to be heard clearly.
-_SKIP_ASIDE = -10.0
+# An optional word has to be spoken clearly.
+_SKIP_OPTIONAL = -10.0
 _SKIP_SENTENCE = 80.0
 # For a word that ends as if before a pause.
 _CLEAN_END = 5.0
@@ -30,7 +29,7 @@ _QUIET = INSIDE, SILENCE, SILENCE, SILENCE
 
 
 class Graph(NamedTuple):
-    """Nodes in the order of their tokens. A token's nodes begin with the gap before it."""
+    """The nodes of a passage, in the order of their tokens. A token's nodes begin with the gap before it."""
 
     kinds: np.ndarray
     tokens: np.ndarray
@@ -57,6 +56,7 @@ _Entries = list[tuple[int, float]]
 
 
 def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
+    """Return the graph of consecutive tokens, given the ways to say each."""
     leaving: list[list[_Arc]] = [[]]
     firsts = [_lay_out(lattice, leaving) for lattice in lattices] + [len(leaving) - 1]
     builder = _Builder(leaving)
@@ -68,7 +68,7 @@ def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
             builder.add_place(place, between_tokens=False)
         opening = junction if opening is None else opening
         skips = builder.to_junction[firsts[index + 1]]
-        skips.append((junction, _SKIP_ASIDE if token.aside else _SKIP_WORD))
+        skips.append((junction, _SKIP_OPTIONAL if token.optional else _SKIP_WORD))
         if following is None or following.sentence != token.sentence:
             skips.append((opening, _SKIP_SENTENCE))
             opening = None
@@ -130,7 +130,7 @@ class _Builder:
         return junction
 
     def _add_word(self, arc: _Arc, ways_in: dict[int, _Entries]) -> None:
-        """The first phone has a node for each phone that may come before, and the last for each after."""
+        """Add a word, with a node for each phone that may come before its first and after its last."""
         position = FIRST
         for phone, after in pairwise(arc.phones):
             ways_in = {phone: [(node, 0.0) for node in self._add_phone(ways_in, position, phone, after)]}

@@ -1,69 +1,157 @@
-"""Scoring frames against senones.
+"""Score frames against senones (tied HMM states).
 
 Each phone has one codebook of Gaussians per feature stream, and its senones are mixtures of those.
 """
 
 import numpy as np
 
-from how2.native.loops import Loops
-from how2.processing.alignment.gmm.cepstra import TERMS
+from how2.common.jit import njit
 
+# The streams are the cepstra, their deltas and their double deltas.
+STREAMS, TERMS = 3, 13
 GAUSSIANS = 32
-# Frames that are scored at once: four registers with AVX-512, eight with AVX2 and sixteen with NEON.
-LANES = 64
 # [x², x, 1]
-POWERS = 2 * TERMS + 1
+_POWERS = 2 * TERMS + 1
 # Read as an integer, a float32 is this linear function of its logarithm, to within 0.03 nats. That makes
 # exp and log a cast each.
-BITS_PER_NAT = 2**23 / np.log(2)
-BITS_OF_ONE = 127 * 2**23
+_BITS_PER_NAT = 2**23 / np.log(2)
+_BITS_OF_ONE = 127 * 2**23
 # Densities are raised by this many nats and then clipped, so that mixtures stay clear of denormals.
-LIFT = 100.0
+_LIFT = 100.0
+_LOWEST, _HIGHEST = (np.float32(_BITS_OF_ONE + nats * _BITS_PER_NAT) for nats in (-65, 80))
+_NATS_PER_BIT = np.float32(1 / _BITS_PER_NAT)
+_NATS_OF_ONE = np.float32(_BITS_OF_ONE / _BITS_PER_NAT + _LIFT)
+_LEAST_SHARE = 0.01
+# Frames that are scored at once, so that their densities stay in the processor's first cache.
+_BLOCK = 160
 _CACHE_LINE = 64
-
-_loops = Loops("how2.processing.alignment.gmm.mixture_loops")
 
 
 class Mixtures:
-    """Means and variances are phone x stream x Gaussian x term; weights are senone x stream x Gaussian."""
+    """The Gaussian mixtures of all senones.
+
+    Means and variances are phone x stream x Gaussian x term, and weights senone x stream x Gaussian. `phones`
+    gives each senone's phone. Features are stream x term x frames.
+    """
 
     def __init__(
         self, means: np.ndarray, variances: np.ndarray, weights: np.ndarray, phones: np.ndarray
     ) -> None:
         self.means, self.variances, self.weights, self.phones = means, variances, weights, phones
-        constant = LIFT - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(
+        constant = _LIFT - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(
             axis=-1, keepdims=True
         )
         # [x², x, 1] times these is the log density, as the bits of the density itself.
         self._terms = np.concatenate([-0.5 / variances, means / variances, constant], axis=-1)
-        self._terms *= np.float32(BITS_PER_NAT)
-        self._terms[..., -1] += BITS_OF_ONE
+        self._terms *= np.float32(_BITS_PER_NAT)
+        self._terms[..., -1] += _BITS_OF_ONE
 
     def centre(self, senone: int) -> np.ndarray:
-        """The mean cepstrum of a senone."""
+        """Return the mean cepstrum of a senone."""
         weights = self.weights[senone, 0]
         return weights @ self.means[self.phones[senone], 0] / weights.sum()
 
     def score(self, features: np.ndarray, senones: np.ndarray) -> np.ndarray:
-        """Log likelihoods, senones x frames."""
+        """Return the log likelihoods in nats, as senones x frames."""
         phones = self.phones[senones]
         scores = np.zeros((len(senones), features.shape[-1]), np.float32)
         order = np.argsort(phones, kind="stable")
-        scratch = *map(_aligned_rows, (POWERS, GAUSSIANS, GAUSSIANS)), _aligned_rows(1)[0]
-        _loops.score(features, self._terms, self.weights, senones, phones, order, scores, scratch)
+        scratch = _aligned_rows(_POWERS), _aligned_rows(GAUSSIANS)
+        _score(features, self._terms, self.weights, senones, phones, order, scores, *scratch)
         return scores
 
     def moments(self, features: np.ndarray, senones: np.ndarray) -> np.ndarray:
-        """Each Gaussian's sums of [x², x, 1] over its share of frames whose senones are known."""
+        """Return each Gaussian's sums of [x², x, 1] over its share of the frames, given their senones."""
         powers = np.concatenate([features**2, features, np.ones_like(features[:, :1])], axis=1)
         sums = np.zeros_like(self._terms)
-        by_frame, shares = powers.transpose(2, 0, 1).copy(), np.empty(GAUSSIANS, np.float32)
-        _loops.share_out(by_frame, self._terms, self.weights, senones, self.phones, sums, shares)
+        _accumulate(powers.transpose(2, 0, 1).copy(), self._terms, self.weights, senones, self.phones, sums)
         return sums
 
 
 def _aligned_rows(count: int) -> np.ndarray:
-    """Zeros, count x LANES. A load that straddles two cache lines would take twice as long."""
-    space = np.zeros(count * LANES + _CACHE_LINE // 4, np.float32)
+    """Return room for rows of _BLOCK frames. A load that straddles two cache lines would be slower."""
+    space = np.zeros(count * _BLOCK + _CACHE_LINE // 4, np.float32)
     skip = -space.ctypes.data % _CACHE_LINE // 4
-    return space[skip : skip + count * LANES].reshape(count, LANES)
+    return space[skip : skip + count * _BLOCK]
+
+
+@njit("(f4,)")
+def _exp(bits: np.float32) -> np.float32:
+    return np.int32(min(max(bits, _LOWEST), _HIGHEST)).view(np.float32)
+
+
+@njit(
+    "(f4[:, :, ::1], f4[:, :, :, ::1], f4[:, :, ::1], i8[::1], i8[::1], i8[::1],"
+    " f4[:, ::1], f4[::1], f4[::1])",
+    fastmath=True,
+)
+def _score(
+    features: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    senones: np.ndarray,
+    phones: np.ndarray,
+    order: np.ndarray,
+    scores: np.ndarray,
+    powers: np.ndarray,
+    densities: np.ndarray,
+) -> None:
+    """Add each stream's log likelihoods to `scores`. `order` brings each phone's senones together.
+
+    The scratch arrays are flat and the sums of fixed length, so that the loops over frames are vectorised.
+    """
+    powers[-_BLOCK:] = 1
+    for start in range(0, scores.shape[1], _BLOCK):
+        frames = min(_BLOCK, scores.shape[1] - start)
+        for stream in range(STREAMS):
+            for term in range(TERMS):
+                x = features[stream, term, start:]
+                for t in range(frames):
+                    powers[term * _BLOCK + t], powers[(TERMS + term) * _BLOCK + t] = x[t] * x[t], x[t]
+            phone = -1
+            for row in order:
+                if phones[row] != phone:
+                    phone = phones[row]
+                    # Two Gaussians at a time share the loads of the powers.
+                    for gaussian in range(0, GAUSSIANS, 2):
+                        for t in range(frames):
+                            even = odd = np.float32(0)
+                            for k in range(_POWERS):
+                                even += terms[phone, stream, gaussian, k] * powers[k * _BLOCK + t]
+                                odd += terms[phone, stream, gaussian + 1, k] * powers[k * _BLOCK + t]
+                            densities[gaussian * _BLOCK + t] = _exp(even)
+                            densities[(gaussian + 1) * _BLOCK + t] = _exp(odd)
+                senone, out = senones[row], scores[row, start:]
+                for t in range(frames):
+                    mixture = np.float32(0)
+                    for gaussian in range(GAUSSIANS):
+                        mixture += weights[senone, stream, gaussian] * densities[gaussian * _BLOCK + t]
+                    out[t] += np.float32(np.float32(mixture).view(np.int32)) * _NATS_PER_BIT - _NATS_OF_ONE
+
+
+@njit("(f4[:, :, ::1], f4[:, :, :, ::1], f4[:, :, ::1], i8[::1], i8[::1], f4[:, :, :, ::1])", fastmath=True)
+def _accumulate(
+    powers: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray,
+    senones: np.ndarray,
+    phones: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    shares = np.empty(GAUSSIANS, np.float32)
+    for t in range(len(senones)):
+        phone = phones[senones[t]]
+        for stream in range(STREAMS):
+            x, total = powers[t, stream], np.float32(0)
+            for gaussian in range(GAUSSIANS):
+                bits = np.float32(0)
+                for term in range(_POWERS):
+                    bits += terms[phone, stream, gaussian, term] * x[term]
+                shares[gaussian] = _exp(bits)
+            for gaussian in range(GAUSSIANS):
+                shares[gaussian] *= weights[senones[t], stream, gaussian]
+                total += shares[gaussian]
+            for gaussian in range(GAUSSIANS):
+                if shares[gaussian] > _LEAST_SHARE * total:
+                    for term in range(_POWERS):
+                        sums[phone, stream, gaussian, term] += shares[gaussian] / total * x[term]

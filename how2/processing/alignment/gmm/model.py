@@ -1,13 +1,12 @@
-"""The acoustic model: its tied states (senones), their mixtures and their transitions."""
+"""Load the acoustic model: its tied states (senones), their mixtures and their transitions."""
 
 import gzip
 from pathlib import Path
 
 import numpy as np
 
-from how2.processing.alignment.english.lexicon import PHONES
-from how2.processing.alignment.gmm.cepstra import STREAMS, TERMS
-from how2.processing.alignment.gmm.mixtures import GAUSSIANS, Mixtures
+from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
+from how2.processing.alignment.lexicon import PHONES
 
 STATES = 3
 # Senones 0, 1 and 2 are the first phone's states out of any context, and so on for the other phones.
@@ -26,7 +25,7 @@ def _read(name: str) -> bytes:
 
 
 def _tail(name: str, dtype: str, shape: tuple[int, ...], checksum: int = 4) -> np.ndarray:
-    """The array that a model file holds after its header."""
+    """Return the array that a model file holds after its header."""
     data = _read(name)
     count = int(np.prod(shape))
     return np.frombuffer(data, dtype, count, len(data) - checksum - count * np.dtype(dtype).itemsize).reshape(
@@ -35,7 +34,7 @@ def _tail(name: str, dtype: str, shape: tuple[int, ...], checksum: int = 4) -> n
 
 
 def _read_triphones(name: str) -> np.ndarray:
-    """Senones by place in the word, phone, phone before, phone after and state."""
+    """Return the senones by place in the word, phone, phone before, phone after and state."""
     data = _read(name)
     header = 12 + int.from_bytes(data[8:12], "little")
     phones, count, _, _, _, _, sequences, *_ = np.frombuffer(data, "<i4", 10, header).tolist()
@@ -83,6 +82,8 @@ def _merge_codebooks(
 
 
 class AcousticModel:
+    """CMU Sphinx's US English model."""
+
     def __init__(self) -> None:
         self.triphones = _read_triphones("mdef")
         phones = np.empty(self.triphones.max() + 1, np.int64)

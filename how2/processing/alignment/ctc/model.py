@@ -1,4 +1,4 @@
-"""Running a CTC model over audio of any length."""
+"""Run a CTC model over audio of any length."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,13 +12,15 @@ from how2.processing.alignment.anchors import STEP_RATE
 from how2.records import SAMPLE_RATE
 
 _STEP = SAMPLE_RATE // STEP_RATE
-# Attention costs the square of a chunk's length. What is heard in the margins is thrown away.
+# Attention costs the square of a chunk's length. The margins are thrown away.
 _CHUNK = 14 * SAMPLE_RATE
 _MARGIN = SAMPLE_RATE
 _SHORTEST_INPUT = SAMPLE_RATE // 2
 
 
-class Network:
+class CtcModel:
+    """A Hugging Face CTC model, with the outputs that stand for its blanks, space and letters."""
+
     def __init__(self, name: str, device: str, threads: int | None) -> None:
         self._device, self._threads = choose_device(device), threads
         # The embedding that stands for masked audio is used only in training.
@@ -26,7 +28,7 @@ class Network:
         self._extractor = load_pretrained(AutoFeatureExtractor, name)
         if self._extractor.sampling_rate != SAMPLE_RATE:
             raise How2Error(
-                f"The model {name} hears {self._extractor.sampling_rate} Hz audio, not {SAMPLE_RATE} Hz."
+                f"The model {name} takes {self._extractor.sampling_rate} Hz audio, not {SAMPLE_RATE} Hz."
             )
         tokenizer = load_pretrained(AutoTokenizer, name)
         outputs = {
@@ -43,20 +45,20 @@ class Network:
             text: index for text, index in outputs.items() if len(text) == 1 and index != self.space
         }
 
-    def listen(self, audio: Iterable[np.ndarray], outputs: Sequence[int]) -> np.ndarray:
-        """Log probabilities for each step: of the blank, of the likeliest output, and then of `outputs`."""
+    def emissions(self, audio: Iterable[np.ndarray], outputs: Sequence[int]) -> np.ndarray:
+        """Return steps x log probabilities: of the blank, of the likeliest output, and of `outputs`."""
         if self._threads:
             torch.set_num_threads(self._threads)
         blocks = [np.empty((0, 2 + len(outputs)), np.float32)]
         for samples, first, end in _chunks(audio):
-            heard = self._hear(samples)[first // _STEP : end // _STEP]
-            blank = np.logaddexp.reduce(heard[:, self.blanks], axis=1)
+            scores = self._forward(samples)[first // _STEP : end // _STEP]
+            blank = np.logaddexp.reduce(scores[:, self.blanks], axis=1)
             blocks.append(
-                np.column_stack([blank, np.maximum(blank, heard.max(axis=1)), heard[:, list(outputs)]])
+                np.column_stack([blank, np.maximum(blank, scores.max(axis=1)), scores[:, list(outputs)]])
             )
         return np.concatenate(blocks)
 
-    def _hear(self, samples: np.ndarray) -> np.ndarray:
+    def _forward(self, samples: np.ndarray) -> np.ndarray:
         waveform = np.pad(samples / np.float32(2**15), (0, max(_SHORTEST_INPUT - len(samples), 0)))
         inputs = self._extractor(waveform, sampling_rate=SAMPLE_RATE, return_tensors="pt").to(self._device)
         with torch.inference_mode():
@@ -67,7 +69,7 @@ class Network:
 
 
 def _chunks(audio: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, int, int]]:
-    """Overlapping samples, and the part of each that is its own."""
+    """Yield overlapping samples, and the part of each that is its own."""
     pending, first = np.empty(0, np.int16), 0
     for block in audio:
         pending = np.concatenate([pending, block])

@@ -1,4 +1,4 @@
-"""Which of a sentence's written words are speech, and which only may be."""
+"""Find which of a sentence's written words are speech, and which only may be."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,20 +16,20 @@ _SYMBOLS = re.compile(r"[&+=%@×÷°#/$€£]")
 
 
 class Token(NamedTuple):
-    """A written word that may be heard."""
+    """A written word that may be spoken."""
 
     sentence: int
     position: int
     # The word without any note that clings to it.
     text: str
-    # An aside is timed if it is heard, and not missed otherwise.
-    aside: bool
+    # An optional word is timed if it is spoken, and costs no score if it is not.
+    optional: bool
 
 
 def readable_tokens(
     sentences: Sequence[Sentence], read: Callable[[str, str, str], Reading]
 ) -> tuple[list[Token], list[Reading]]:
-    """The tokens that `read(text, text before, text after)` can read out, and its readings of them."""
+    """Return the tokens that `read(text, text before, text after)` can read out, and its readings."""
     tokens = _tokens(sentences)
     texts = ["", *(token.text for token in tokens), ""]
     readings = list(map(read, texts[1:], texts, texts[2:]))
@@ -44,9 +44,11 @@ def _tokens(sentences: Sequence[Sentence]) -> list[Token]:
         for position, word in enumerate(re.finditer(r"\S+", sentence.text or "")):
             text = spoken[word.start() : word.end()].strip()
             if any(map(str.isalnum, text)):
-                aside = any(start <= word.start() + 1 and word.start() < end for start, end in asides)
+                optional = any(start <= word.start() + 1 and word.start() < end for start, end in asides)
                 # A lone letter from beyond ASCII is as likely to be shown as to be said.
-                tokens.append(Token(index, position, text, aside or (len(text) == 1 and not text.isascii())))
+                tokens.append(
+                    Token(index, position, text, optional or (len(text) == 1 and not text.isascii()))
+                )
             elif _SYMBOLS.search(text):
                 tokens.append(Token(index, position, text, True))
     return tokens

@@ -1,4 +1,4 @@
-"""Forced alignment of one sentence, within a window that may hold other speech too."""
+"""Force one sentence onto a window of emissions that may hold other speech too."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -10,16 +10,16 @@ from torchaudio.functional import forced_align
 
 from how2.processing.alignment.ctc.spelling import Spelling
 
-# The columns of what the network heard. Letters follow.
+# The columns of the emissions. Letters follow.
 BLANK, ANYTHING, SPACE, FIRST_LETTER = range(4)
 
-# Nats a step: for a blank inside a word, and for a pause and for unscripted speech between two words.
-_BLANK_COST, _PAUSE_COST, _UNSCRIPTED_COST = 0.3, 0.1, 3.0
+# Nats a step: for a blank inside a word, and for a pause and for untranscribed speech between two words.
+_BLANK_COST, _PAUSE_COST, _UNTRANSCRIBED_COST = 0.3, 0.1, 3.0
 # The wildcard is free, so a reading has to be paid for what it explains.
 _LETTER_CREDIT = 1.0
 
 
-class Forced(NamedTuple):
+class ForcedWord(NamedTuple):
     """One written word: its steps, and the mean probability of its letters."""
 
     start: int
@@ -28,13 +28,13 @@ class Forced(NamedTuple):
 
 
 def force(
-    heard: np.ndarray, spellings: Sequence[Spelling], columns: Mapping[str, int]
-) -> list[Forced | None]:
-    """The audio chooses among each slot's readings, one slot at a time. None is a word that has no place."""
+    emissions: np.ndarray, spellings: Sequence[Spelling], columns: Mapping[str, int]
+) -> list[ForcedWord | None]:
+    """Return each word's place, or None. The audio chooses among the readings, one slot at a time."""
     # The wildcard on either side of the sentence needs a step of its own.
-    table = np.pad(heard, ((1, 1), (0, 0)), constant_values=-1e4)
+    table = np.pad(emissions, ((1, 1), (0, 0)), constant_values=-1e4)
     table[[0, -1], ANYTHING] = 0
-    between = np.maximum(table[:, BLANK] - _PAUSE_COST, table[:, ANYTHING] - _UNSCRIPTED_COST)
+    between = np.maximum(table[:, BLANK] - _PAUSE_COST, table[:, ANYTHING] - _UNTRANSCRIBED_COST)
     table[:, SPACE] = np.maximum(table[:, SPACE], between)
     table[:, BLANK] -= _BLANK_COST
     chosen = [[slot[0] for slot in spelling] for spelling in spellings]
@@ -52,7 +52,7 @@ def force(
 
 def _attempt(
     table: np.ndarray, readings: Sequence[Sequence[str]], columns: Mapping[str, int]
-) -> tuple[float, list[Forced | None]]:
+) -> tuple[float, list[ForcedWord | None]]:
     targets, bounds = [ANYTHING], []
     for slots in readings:
         letters = [columns.get(letter, SPACE) for letter in " ".join(filter(None, slots))]
@@ -70,7 +70,7 @@ def _attempt(
     peaks = np.exp(np.maximum.reduceat(np.where(labels != BLANK, scores, -np.inf), starts))
     is_letter = labels[starts] >= FIRST_LETTER
     words = [
-        Forced(int(starts[own][0]) - 1, int(lasts[own][-1]), float(peaks[own][is_letter[own]].mean()))
+        ForcedWord(int(starts[own][0]) - 1, int(lasts[own][-1]), float(peaks[own][is_letter[own]].mean()))
         if is_letter[own].any()
         else None
         for own in bounds

@@ -1,16 +1,16 @@
-"""What the search for anchors hears: two halves of each phone, out of context, in every second frame."""
+"""Score the audio for the anchor search: two halves of each phone, out of context, in every second frame."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from how2.processing.alignment.anchors import STEP_RATE, Anchor
-from how2.processing.alignment.english.lexicon import SILENCE
-from how2.processing.alignment.english.pronouncer import Lattice, likeliest_words
-from how2.processing.alignment.gmm.cepstra import FRAME_RATE, streams
+from how2.processing.alignment.gmm.frontend import FRAME_RATE, streams
 from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import PLAIN_SENONES, STATES
+from how2.processing.alignment.lexicon import SILENCE, Lattice, likeliest_words
 
+# The frames in a step.
 STEP = FRAME_RATE // STEP_RATE
 
 # In nats.
@@ -22,15 +22,17 @@ _STEADY = 41
 
 
 def spelling(lattice: Lattice) -> list[int]:
+    """Return the half phones of a word's likeliest reading."""
     return [2 * phone + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
 
 
 def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Return the features from one step to another, as streams x terms x steps."""
     return streams(cepstra, start * STEP, end * STEP, STEP)
 
 
 def senones(anchors: Iterable[Anchor], steps: int) -> np.ndarray:
-    """A senone for each step of an anchor, and -1 for the others."""
+    """Return a senone for each step of an anchor, and -1 for the other steps."""
     units = np.full(steps, -1)
     for anchor in anchors:
         units[anchor.first_step : anchor.end_step] = anchor.units
@@ -41,7 +43,7 @@ def senones(anchors: Iterable[Anchor], steps: int) -> np.ndarray:
 
 
 def gains(mixtures: Mixtures, cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
-    """Steps x half phones: how much better each fits than the average phone, or than silence."""
+    """Return steps x half phones: by how many nats each fits better than the average phone or silence."""
     states = mixtures.score(features(cepstra, start, end), np.arange(PLAIN_SENONES)).reshape(
         -1, STATES, end - start
     )

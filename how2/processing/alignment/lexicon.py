@@ -1,6 +1,5 @@
-"""Pronunciations that are looked up: CMUdict, and a user's own."""
+"""Define phones and pronunciations, and read a user's lexicon."""
 
-import gzip
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -9,9 +8,6 @@ from pathlib import Path
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import read_table
-
-# As pocketsphinx 5.1.1 ships it. Its licence lies beside it.
-CMUDICT = Path(__file__).with_name("cmudict-en-us.dict.gz")
 
 # In the acoustic model's order.
 PHONES = [
@@ -24,6 +20,10 @@ SILENCE = PHONE_IDS["SIL"]
 SPEECH_PHONES = [name for name in PHONES if name.isalpha() and name != "SIL"]
 
 Pronunciation = tuple[int, ...]
+# A lattice holds the ways to say one written word. It is a row of slots, each with a choice of readings. A
+# reading is a row of spoken words, each with a choice of pronunciations. The likeliest choice comes first.
+Reading = tuple[tuple[Pronunciation, ...], ...]
+Lattice = tuple[tuple[Reading, ...], ...]
 
 _ALIASES = {"word": ["words"], "phones": ["phonemes", "pronunciation"]}
 _HEADER = re.compile(
@@ -34,35 +34,24 @@ _ENTRY = re.compile(r'"?(?P<word>\S+?)(?:\(\d+\))?"?(?:\s*[,;:=|]\s*(?=\D)|\s+)(
 
 
 def phone_ids(phones: str) -> Pronunciation:
+    """Return the numbers of ARPAbet phones that are written with spaces between them."""
     return tuple(PHONE_IDS[name] for name in phones.split())
 
 
+def likeliest_words(lattice: Lattice) -> list[Pronunciation]:
+    """Return the likeliest spoken words: at least one, even for a symbol that is likelier to go unsaid."""
+    words = [word[0] for slot in lattice for word in slot[0]]
+    return words or [word[0] for word in next(filter(None, lattice[0]))]
+
+
 def lookup_key(word: str) -> str:
-    """A word without its letter case and the punctuation around it."""
+    """Return a word in lower case, without the punctuation around it."""
     word = unicodedata.normalize("NFC", word).lower().replace("’", "'")
     return word.strip("\"'“”‘«».,;:!?…()[]{}<>*_-–—")
 
 
-class Dictionary:
-    """CMUdict. Entries are parsed when asked for, since a video uses one in a hundred."""
-
-    def __init__(self) -> None:
-        lines = gzip.decompress(CMUDICT.read_bytes()).decode().splitlines()
-        self.entries = dict(line.split(" ", 1) for line in lines)
-
-    def __contains__(self, word: object) -> bool:
-        return word in self.entries
-
-    def pronunciations(self, word: str) -> list[Pronunciation]:
-        found, key = [], word
-        while key in self.entries:
-            found.append(phone_ids(self.entries[key]))
-            key = f"{word}({len(found) + 1})"
-        return found
-
-
 def read_lexicon(path: Path) -> dict[str, list[Pronunciation]]:
-    """Lines of a word and its ARPAbet phones, as CMUdict, Kaldi, MFA or a spreadsheet writes them."""
+    """Return each word's pronunciations, from a file as CMUdict, Kaldi, MFA or a spreadsheet writes it."""
     lexicon: dict[str, list[Pronunciation]] = {}
     for where, word, written in _entries(path):
         # Only letters count: digits are stress marks or probabilities.
@@ -77,7 +66,7 @@ def read_lexicon(path: Path) -> dict[str, list[Pronunciation]]:
 
 
 def _entries(path: Path) -> Iterator[tuple[str, str, str]]:
-    """Where each entry is, its word and its phones."""
+    """Yield the place in the file, the word and the phones of each entry."""
     text = read_text(path)
     if _HEADER.search(text):
         for row in read_table(path, ["word", "phones"], aliases=_ALIASES):
