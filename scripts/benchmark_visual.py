@@ -22,32 +22,33 @@ from transformers import AutoModel
 from how2.common.console import table
 from how2.common.files import bundled
 from how2.common.neural import has_fast_bfloat16, load_model
-from how2.processing.features.frame_windows import WINDOW_FRAMES, Pixels, split_windows
-from how2.processing.features.resnext import MEAN, load_resnext
-from how2.processing.features.visual import RESNEXT, VisualOptions, load_extractor
+from how2.processing.features.resnext import load_resnext
+from how2.processing.features.visual import (
+    RESNEXT,
+    WINDOW_FRAMES,
+    VisualOptions,
+    load_extractor,
+    split_windows,
+)
 from how2.processing.media.frames import stream_frames
 from tests.features.checkpoints import made_up_weights, save_as_the_authors_did
 
 WINDOWS_PER_HOUR = 3600 * 30 / WINDOW_FRAMES
 PLAIN = "plain fp32"
 
-Encode = Callable[[Pixels], np.ndarray]
+Encode = Callable[[np.ndarray], np.ndarray]
 
 
-def plain_model(config: VisualOptions, encoder) -> Encode:
-    """The unchanged module, called as its documentation shows."""
+def plain_model(config: VisualOptions) -> Encode:
+    """Return the unchanged module, called as its documentation shows."""
     model = load_resnext(Path(config.weights)) if config.weights else load_model(AutoModel, config.model)
 
     @torch.inference_mode()
-    def encode(pixels: Pixels) -> np.ndarray:
-        windows = torch.from_numpy(pixels)
+    def encode(images: np.ndarray) -> np.ndarray:
+        windows = torch.from_numpy(images)
         if config.weights:
-            return model((windows - torch.tensor(MEAN)).movedim(-1, 1).contiguous()).numpy()
-        return (
-            model(encoder.preprocessing.normalise(windows[:, 0]).contiguous())
-            .pooler_output.flatten(1)
-            .numpy()
-        )
+            return model(windows.transpose(1, 2).contiguous()).numpy()
+        return model(windows[:, 0].contiguous()).pooler_output.flatten(1).numpy()
 
     return encode
 
@@ -59,15 +60,13 @@ def timed(function, *arguments):
 
 
 def compare(config: VisualOptions, video: Path, threads: int, count: int, rounds: int) -> list[list[str]]:
-    """A row for the plain model and for each of how2's precisions."""
+    """Return a row for the plain model and for each of how2's precisions."""
     extractors = {each: load_extractor(replace(config, precision=each), threads) for each in ("fp32", "auto")}
     encoder = extractors["fp32"].encoder
-    models = {PLAIN: plain_model(config, encoder)} | {
-        name: each.encoder.encode for name, each in extractors.items()
-    }
-    windows = split_windows(stream_frames(video), encoder.frames_per_window, encoder.picture)
-    pixels = np.stack([window.pixels for window in islice(windows, count)])
-    batches = np.split(pixels, range(encoder.windows_per_batch, len(pixels), encoder.windows_per_batch))
+    models = {PLAIN: plain_model(config)} | {name: each.encoder.encode for name, each in extractors.items()}
+    windows = split_windows(stream_frames(video), encoder.frames_per_window, encoder.preprocess)
+    images = np.stack([window.images for window in islice(windows, count)])
+    batches = np.split(images, range(encoder.windows_per_batch, len(images), encoder.windows_per_batch))
 
     vectors, rates = {}, defaultdict(list)
     for encode in models.values():
@@ -77,7 +76,7 @@ def compare(config: VisualOptions, video: Path, threads: int, count: int, rounds
         for name, encode in models.items():
             encoded, seconds = timed(list, map(encode, batches))
             vectors[name] = np.concatenate(encoded)
-            rates[name].append(len(pixels) / seconds)
+            rates[name].append(len(images) / seconds)
 
     rows = []
     for name in models:

@@ -8,16 +8,22 @@ import pytest
 import torch
 
 from how2.common.errors import How2Error
-from how2.common.neural import choose_device, loading
+from how2.common.neural import choose_device, loading, resolve_device
+
+CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 
 
 @pytest.fixture
 def gpus(monkeypatch):
-    def pretend(count):
+    def pretend(count, capability=(8, 6)):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: capability)
+        monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: CUDA_13)
 
-    return pretend
+    choose_device.cache_clear()
+    yield pretend
+    choose_device.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -36,6 +42,35 @@ def test_an_absent_gpu_is_refused(gpus, count, name, found):
     gpus(count)
     with pytest.raises(How2Error, match=found):
         choose_device(name)
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "architectures", "chosen"),
+    [
+        ([(7, 0)], CUDA_13, "cpu"),
+        ([(7, 5)], CUDA_13, "cuda"),
+        ([(8, 9)], CUDA_13, "cuda"),
+        ([(13, 0)], CUDA_13, "cuda"),
+        ([(6, 1), (8, 0)], CUDA_13, "cuda:1"),
+        ([(12, 0)], ["sm_80", "sm_90"], "cpu"),
+        ([(12, 0)], ["sm_80", "compute_90"], "cuda"),
+        ([(9, 0)], ["sm_90a"], "cuda"),
+        ([(10, 3)], ["sm_100a", "compute_90a"], "cpu"),
+        ([(9, 0)], ["gfx90a", "gfx942"], "cuda"),
+    ],
+)
+def test_auto_takes_a_gpu_only_if_torch_has_code_for_it(capabilities, architectures, chosen):
+    device, note = resolve_device("auto", capabilities, architectures)
+    assert device == chosen
+    assert (note is not None) == (chosen == "cpu")
+
+
+def test_an_old_gpu_gets_one_note_from_auto_and_an_error_if_it_is_named(gpus, capsys):
+    gpus(1, capability=(6, 1))
+    assert choose_device() == choose_device() == torch.device("cpu")
+    assert capsys.readouterr().err.count("Using the CPU") == 1
+    with pytest.raises(How2Error, match=r"set to cuda, but .* compute capability is 6\.1"):
+        choose_device("cuda")
 
 
 @pytest.mark.parametrize(("status", "cause"), [(404, "has no such model"), (503, "cannot be reached")])

@@ -1,17 +1,19 @@
-"""What all neural parts share: choosing a device, and loading from the model hub or a folder.
+"""Choose a device, and load models from the model hub or a folder.
 
 Importing this module imports no torch. Call `require_extra("neural", ...)` before its functions.
 """
 
 import errno
 import logging
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from how2.common.console import say
 from how2.common.errors import How2Error
 
 if TYPE_CHECKING:
@@ -21,29 +23,77 @@ _HUB_TIMEOUT_SECONDS = 8
 _MESSAGE_WIDTH = 240
 
 
+@cache
 def choose_device(name: str = "auto") -> "torch.device":
-    """`cpu`, `cuda` or `cuda:N`. `auto` is CUDA where there is a GPU."""
+    """Return the device for `auto`, `cpu`, `cuda` or `cuda:N`, and say once if `auto` passes over a GPU."""
     import torch
 
-    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
-    device = torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
-    if device.type == "cuda" and (device.index or 0) >= gpus:
-        found = f"only cuda:0 to cuda:{gpus - 1}" if gpus else "no GPU"
+    if name == "cpu":
+        return torch.device(name)
+    # torch has its own long warnings about an old GPU or driver.
+    with warnings.catch_warnings(action="ignore"):
+        gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
+        capabilities = [torch.cuda.get_device_capability(gpu) for gpu in gpus]
+        device, note = resolve_device(name, capabilities, torch.cuda.get_arch_list())
+    if note:
+        say(note)
+    return torch.device(device)
+
+
+def resolve_device(
+    name: str, capabilities: Sequence[tuple[int, int]], architectures: Sequence[str]
+) -> tuple[str, str | None]:
+    """Return the device to use, and a note for the user if `auto` falls back from a GPU on the CPU.
+
+    `capabilities` has each visible GPU's compute capability, and `architectures` is what torch was built for,
+    such as `sm_80` or `compute_90`. Naming a GPU that is absent or cannot run that build raises How2Error.
+    """
+    usable = [gpu for gpu, capability in enumerate(capabilities) if _can_run(capability, architectures)]
+    if name == "auto" and usable:
+        return f"cuda:{usable[0]}" if usable[0] else "cuda", None
+    if name == "cpu" or (name == "auto" and not capabilities):
+        return "cpu", None
+    gpu = int(name.partition(":")[2] or 0)
+    if gpu in usable:
+        return name, None
+    if gpu >= len(capabilities):
+        found = f"only cuda:0 to cuda:{len(capabilities) - 1}" if capabilities else "no GPU"
         raise How2Error(f"The device is set to {name}, but torch finds {found}. Set it to `auto` or `cpu`.")
-    return device
+    major, minor = capabilities[gpu]
+    problem = (
+        f"the installed torch cannot run on this GPU, whose compute capability is {major}.{minor}. It was "
+        f"built for {', '.join(architectures)}. To use the GPU, install a build of torch that supports it."
+    )
+    if name != "auto":
+        raise How2Error(f"The device is set to {name}, but {problem} Or set the device to `cpu`.")
+    return "cpu", f"Using the CPU, because {problem}"
+
+
+def _can_run(capability: tuple[int, int], architectures: Sequence[str]) -> bool:
+    """Return whether a GPU can run one of a build's binaries (`sm_XY`) or compile its PTX (`compute_XY`)."""
+
+    def fits(kind: str, major: str, minor: str, suffix: str) -> bool:
+        target = int(major), int(minor)
+        if suffix == "a":  # Such code is for one architecture alone.
+            return capability == target
+        return capability >= target and (capability[0] == target[0] or (kind == "compute" and not suffix))
+
+    targets = re.findall(r"(sm|compute)_(\d+)(\d)([af]?)", " ".join(architectures))
+    # A ROCm build names its targets in another way, and is trusted.
+    return not targets or any(fits(*target) for target in targets)
 
 
 def has_fast_bfloat16(device: "torch.device") -> bool:
-    """Whether the hardware computes in bfloat16. Where torch only emulates it, it is slower than float32."""
+    """Return whether the hardware computes in bfloat16. Emulated, it is slower than float32."""
     import torch
 
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def load_pretrained(kind: Any, name: str, **options: Any) -> Any:
-    """`kind.from_pretrained(name)` for any transformers model, tokenizer or config class.
+    """Return `kind.from_pretrained(name)` for any transformers model, tokenizer or config class.
 
     It prints nothing, runs no code from the model's repository, and fails with a short How2Error.
     """
@@ -52,7 +102,7 @@ def load_pretrained(kind: Any, name: str, **options: Any) -> Any:
 
 
 def load_model(kind: Any, name: str, unused: tuple[str, ...] = (), **options: Any) -> Any:
-    """A float32 model in evaluation mode, refused if transformers had to fill in random weights.
+    """Return a float32 model in evaluation mode, or refuse it if transformers filled in random weights.
 
     Weights whose names contain a string in `unused` may be absent.
     """
@@ -62,7 +112,7 @@ def load_model(kind: Any, name: str, unused: tuple[str, ...] = (), **options: An
 def load_partial_model(
     kind: Any, name: str, unused: tuple[str, ...], **options: Any
 ) -> tuple[Any, list[str]]:
-    """As `load_model`, with the names of the unused weights that were absent."""
+    """Return what `load_model` does, and the names of the unused weights that were absent."""
     model, report = load_pretrained(kind, name, output_loading_info=True, **options)
     missing = sorted(key for key in report["missing_keys"] if not any(part in key for part in unused))
     if missing:
@@ -72,23 +122,23 @@ def load_partial_model(
 
 @contextmanager
 def loading(name: str) -> Iterator[bool]:
-    """Silence the libraries and shorten their errors. Yields whether only local files may be used."""
+    """Silence the libraries and shorten their errors, and yield whether only local files may be used."""
     check_model_folder(name)
     with quiet():
-        obstacle = None if Path(name).is_dir() else _hub_obstacle(name)
+        problem = None if Path(name).is_dir() else _hub_problem(name)
         try:
-            yield obstacle is not None
+            yield problem is not None
         except How2Error:
             raise
         # The loaders raise anything from KeyError to their own types for a damaged model.
         except Exception as error:
             if full_disk := _full_disk(error):
                 raise full_disk from None
-            raise How2Error(f"Cannot load the model {name}: {obstacle or first_sentence(error)}") from error
+            raise How2Error(f"Cannot load the model {name}: {problem or first_sentence(error)}") from error
 
 
 def check_model_folder(name: str) -> None:
-    """Refuse a name that is plainly a path, yet not of a folder that holds a model. Imports nothing."""
+    """Refuse a name that is plainly a path, but not that of a model's folder. This needs no torch."""
     path = Path(name)
     if path.is_file():
         raise How2Error(f"The model {name} is a file. Give the folder that holds its config.json.")
@@ -100,7 +150,7 @@ def check_model_folder(name: str) -> None:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """No warnings, logs or progress bars from torch, transformers or the hub's client."""
+    """Suppress the warnings, logs and progress bars of torch, transformers and the hub's client."""
     from transformers.utils import logging as transformers_logging
 
     had_bars, level = transformers_logging.is_progress_bar_enabled(), logging.root.manager.disable
@@ -116,14 +166,14 @@ def quiet() -> Iterator[None]:
 
 
 def first_sentence(error: Exception) -> str:
-    """The start of a library's message, which often runs to a page."""
+    """Return the first sentence of a library's message, which often runs to a page."""
     line = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
     return f"{line[:_MESSAGE_WIDTH].rstrip('.')}."
 
 
 @cache
-def _hub_obstacle(name: str) -> str | None:
-    """Why the hub cannot serve a model. One request tells, where the loaders retry for minutes."""
+def _hub_problem(name: str) -> str | None:
+    """Return why the hub cannot serve a model. One request tells, where the loaders retry for minutes."""
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
 
     try:
@@ -142,7 +192,7 @@ def _hub_obstacle(name: str) -> str | None:
 
 
 def _full_disk(error: BaseException | None) -> OSError | None:
-    """A full disk, which the loaders wrap in errors of their own."""
+    """Return the full-disk error, if any, that the loaders have wrapped in an error of their own."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return error

@@ -9,6 +9,7 @@ import torch
 import transformers
 
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+PROCESSOR = {"image_processor_type": "ViTImageProcessor", "size": 32, **IMAGENET}
 TRANSFORMER = {
     "hidden_size": 24,
     "num_hidden_layers": 1,
@@ -46,7 +47,7 @@ def save_model(folder, kind, config, **preprocessing):
             module.running_mean.uniform_(-0.2, 0.2)
             module.running_var.uniform_(0.5, 1.5)
     model.save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(json.dumps({"size": 32, **IMAGENET, **preprocessing}))
+    (folder / "preprocessor_config.json").write_text(json.dumps(PROCESSOR | preprocessing))
     return model
 
 

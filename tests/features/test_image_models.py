@@ -2,6 +2,7 @@
 
 import json
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,11 +11,11 @@ import transformers
 
 from how2.common.errors import How2Error
 from how2.common.files import bundled
-from how2.processing.features.image_preprocessing import load_preprocessing
+from how2.processing.features.image_models import resized_side
 from how2.processing.features.visual import VisualOptions, load_extractor
 from how2.processing.media.frames import stream_frames
 from tests.features.pictures import (
-    IMAGENET,
+    PROCESSOR,
     TRANSFORMER,
     cosines,
     noise,
@@ -43,11 +44,8 @@ def extract(folder, video, precision="fp32", **settings):
     return load_extractor(config).extract(video)[0]
 
 
-@pytest.mark.parametrize("processor", ["as it is", "not x86"])
 @pytest.mark.parametrize("layer_type", ["basic", "bottleneck"])
-def test_a_fused_resnet_equals_the_original(tmp_path, video, monkeypatch, layer_type, processor):
-    if processor == "not x86":
-        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
+def test_a_fused_resnet_equals_the_original(tmp_path, video, layer_type):
     model = save_resnet(tmp_path, layer_type)
     expected = model(normalised(FRAMES[4::8])).pooler_output.reshape(2, 2, -1).mean(dim=1).numpy()
     np.testing.assert_allclose(extract(tmp_path, video, frames_per_window=2), expected, atol=1e-5)
@@ -75,36 +73,32 @@ def test_a_model_of_images_and_text_gives_its_image_towers_output(tmp_path, vide
     config = transformers.CLIPConfig(text_config=TRANSFORMER, vision_config=TRANSFORMER)
     model = save_model(tmp_path, transformers.CLIPModel, config)
     (tmp_path / "preprocessor_config.json").unlink()
-    (tmp_path / "processor_config.json").write_text(json.dumps({"image_processor": {"size": 32, **IMAGENET}}))
+    (tmp_path / "processor_config.json").write_text(json.dumps({"image_processor": PROCESSOR}))
     expected = model.vision_model(normalised(FRAMES[8::16])).pooler_output
     np.testing.assert_allclose(extract(tmp_path, video), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("settings", "resize", "crop"),
+    ("kind", "settings", "short_side", "shape"),
     [
-        ({"size": 224, "crop_pct": 0.875}, 256, (224, 224)),
-        ({"size": {"shortest_edge": 384}, "crop_pct": 0.875}, (384, 384), (384, 384)),
-        ({"size": {"shortest_edge": 256}, "crop_size": {"height": 224, "width": 224}}, 256, (224, 224)),
-        ({"size": {"height": 48, "width": 64}}, (48, 64), (48, 64)),
-        ({"size": 224}, (224, 224), (224, 224)),
+        ("ConvNext", {"size": 224, "crop_pct": 0.875}, 256, (224, 224)),
+        ("ConvNext", {"size": {"shortest_edge": 384}, "crop_pct": 0.875}, 438, (384, 384)),
+        ("CLIP", {"size": {"shortest_edge": 256}, "crop_size": 224}, 256, (224, 224)),
+        ("CLIP", {"size": {"shortest_edge": 40}, "do_center_crop": False}, 40, (40, 40)),
+        ("ViT", {"size": {"height": 48, "width": 64}}, 64, (48, 64)),
+        ("ViT", {"size": 224}, 224, (224, 224)),
     ],
 )
-def test_frames_are_sized_as_the_model_asks(tmp_path, settings, resize, crop):
-    (tmp_path / "config.json").write_text("{}")
-    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
-    preprocessing = load_preprocessing(str(tmp_path))
-    assert (preprocessing.resize, preprocessing.crop) == (resize, crop)
+def test_frames_are_sized_as_the_model_asks(tmp_path, kind, settings, short_side, shape):
+    save_resnet(tmp_path, image_processor_type=f"{kind}ImageProcessor", **settings)
+    encoder = load_extractor(VisualOptions(model=str(tmp_path), precision="fp32")).encoder
     [frame] = stream_frames(write_video(tmp_path / "tall.mkv", noise(1, 51, 29)))
-    assert preprocessing.picture(frame).shape == (*crop, 3)
+    assert encoder.short_side == short_side
+    assert encoder.preprocess(frame).shape == (3, *shape)
 
 
-def test_a_timm_model_has_its_sizes_in_its_config(tmp_path):
-    timm = {"input_size": [3, 224, 224], "crop_pct": 0.95, "mean": [0.5] * 3, "std": [0.25] * 3}
-    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": timm}))
-    preprocessing = load_preprocessing(str(tmp_path))
-    assert (preprocessing.resize, preprocessing.crop) == (235, (224, 224))
-    np.testing.assert_allclose(preprocessing.normalise(torch.full((1, 1, 1, 3), 255)), 2, rtol=1e-5)
+def test_a_timm_processor_has_its_sizes_in_its_data_config():
+    assert resized_side(SimpleNamespace(data_config={"input_size": (3, 224, 224), "crop_pct": 0.95})) == 235
 
 
 def refusal(folder):
@@ -139,15 +133,16 @@ def test_a_model_that_cannot_describe_an_image_is_refused(tmp_path):
 def test_the_default_model_agrees_with_transformers_on_the_sample():
     name = VisualOptions().model
     exact, automatic = (load_extractor(VisualOptions(precision=each)).encoder for each in ("fp32", "auto"))
-    frames = stream_frames(bundled("sample") / "boil-an-egg.mp4")
-    pictures = np.stack([exact.picture(frame) for frame in islice(frames, 0, 400, 80)])
-    assert pictures.shape == (5, 224, 224, 3)
+    frames = list(islice(stream_frames(bundled("sample") / "boil-an-egg.mp4"), 0, 400, 80))
+    pictures = np.stack([frame.rgb(256)[16:240, 115:339] for frame in frames])
+    images = np.stack([exact.preprocess(frame) for frame in frames])[:, None]
+    assert images.shape == (5, 1, 3, 224, 224)
     expected = (
         transformers.AutoModel.from_pretrained(name)(normalised(pictures)).pooler_output.flatten(1).numpy()
     )
-    np.testing.assert_allclose(exact.encode(pictures[:, None]), expected, atol=1e-3)
-    vectors = automatic.encode(pictures[:, None])
+    np.testing.assert_allclose(exact.encode(images), expected, atol=1e-3)
+    vectors = automatic.encode(images)
     assert cosines(vectors, expected).min() >= 0.999
     torch.set_num_threads(2)
-    np.testing.assert_array_equal(automatic.encode(pictures[:, None]), vectors)
+    np.testing.assert_array_equal(automatic.encode(images), vectors)
     torch.set_num_threads(1)

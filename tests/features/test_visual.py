@@ -8,10 +8,10 @@ import torch
 
 from how2.common.errors import Unusable
 from how2.processing.features.pooling import pool_spans
-from how2.processing.features.precision import at_precision
-from how2.processing.features.visual import Extractor
+from how2.processing.features.visual import Extractor, VisualOptions, load_extractor
+from how2.processing.features.visual_encoders import at_precision
 from how2.processing.media.wav import write_wav
-from tests.features.pictures import write_video
+from tests.features.pictures import save_resnet, write_video
 
 
 class FrameNumbers:
@@ -22,7 +22,7 @@ class FrameNumbers:
     def __init__(self, frames_per_window=16):
         self.frames_per_window = frames_per_window
 
-    def picture(self, frame):
+    def preprocess(self, frame):
         return frame.rgb()
 
     def encode(self, pixels):
@@ -64,11 +64,11 @@ def test_the_next_batch_and_no_more_is_decoded_during_inference(tmp_path):
             super().__init__(1)
             self.pictures, self.seen, self.progress = 0, [], threading.Condition()
 
-        def picture(self, frame):
+        def preprocess(self, frame):
             with self.progress:
                 self.pictures += 1
                 self.progress.notify()
-            return super().picture(frame)
+            return super().preprocess(frame)
 
         def encode(self, pixels):
             with self.progress:
@@ -77,8 +77,24 @@ def test_the_next_batch_and_no_more_is_decoded_during_inference(tmp_path):
             return super().encode(pixels)
 
     encoder = Patient()
-    Extractor(encoder).extract(counting(tmp_path, 8 * 16))
+    Extractor(encoder, read_ahead=True).extract(counting(tmp_path, 8 * 16))
     assert encoder.seen == [4, 6, 8, 8]
+
+
+@pytest.mark.parametrize(("threads", "decodes_here"), [(2, False), (1, True)])
+def test_one_thread_means_no_decoding_thread(tmp_path, threads, decodes_here):
+    class Spy(FrameNumbers):
+        def preprocess(self, frame):
+            decoders.add(threading.current_thread())
+            return super().preprocess(frame)
+
+    decoders = set()
+    save_resnet(tmp_path)
+    extractor = load_extractor(VisualOptions(model=str(tmp_path), device="cpu"), threads)
+    extractor.encoder = Spy()
+    extractor.extract(counting(tmp_path, 48))
+    assert torch.get_num_threads() == threads
+    assert (decoders == {threading.current_thread()}) == decodes_here
 
 
 def test_a_file_without_pictures_is_unusable(tmp_path):
@@ -111,7 +127,7 @@ def test_a_sentence_weighs_windows_by_their_time_in_it_or_takes_the_nearest(span
     ],
 )
 def test_auto_is_bfloat16_only_where_it_is_fast_and_faithful(monkeypatch, precision, hardware, error, chosen):
-    monkeypatch.setattr("how2.processing.features.precision.has_fast_bfloat16", lambda device: hardware)
+    monkeypatch.setattr("how2.processing.features.visual_encoders.has_fast_bfloat16", lambda device: hardware)
     networks = {
         torch.float32: lambda inputs: inputs,
         torch.bfloat16: lambda inputs: inputs + error * inputs.flip(1),

@@ -1,24 +1,54 @@
-"""Any transformers image model as a function from normalised images to one vector each."""
+"""Load any transformers image model, with its own image processor, to give one vector per image."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
+from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 from how2.common.errors import How2Error
-from how2.common.neural import first_sentence, load_partial_model, quiet
+from how2.common.neural import first_sentence, load_partial_model, load_pretrained, loading, quiet
 from how2.processing.features.fused_resnet import FusedResNet, Layer, Residual
-from how2.processing.features.precision import Network
+
+# A function from a batch of preprocessed inputs to one vector each.
+Network = Callable[[Tensor], Tensor]
+
+_BILINEAR = 2  # This is Pillow's number for the filter.
+
+
+def load_image_processor(name: str) -> Any:
+    """Return a model's image processor, set to resize bilinearly with Pillow."""
+    # This comes first, so that a model that cannot be found is reported as such.
+    load_pretrained(AutoConfig, name)
+    with loading(name) as offline:
+        try:
+            return AutoImageProcessor.from_pretrained(
+                name, backend="pil", resample=_BILINEAR, local_files_only=offline, trust_remote_code=False
+            )
+        except OSError as error:
+            raise How2Error(
+                f"{name} has no readable preprocessor_config.json, "
+                "so it is not an image model in the transformers format."
+            ) from error
+
+
+def resized_side(processor: Any) -> int:
+    """Return the short side, in pixels, at which an image has all the detail that a processor keeps."""
+    if timm := getattr(processor, "data_config", None):
+        return int(timm["input_size"][-1] / timm["crop_pct"])
+    size = getattr(processor, "size", None) or {}
+    side = size.get("shortest_edge") or max(size.get("height") or 0, size.get("width") or 0) or 224
+    return int(side / (getattr(processor, "crop_pct", None) or 1))
 
 
 def load_image_model(
-    name: str, shape: tuple[int, int], device: torch.device
+    name: str, example: NDArray[np.float32], device: torch.device
 ) -> Callable[[torch.dtype], Network]:
-    """A function that gives the model at a precision."""
-    from transformers import AutoModel
-
+    """Return a function that builds the model in a given dtype. It is tried on one `example` input."""
     # Classifiers are often saved without the pooler and mask token of their base model.
     model, absent = load_partial_model(AutoModel, name, unused=("pooler.", "mask_token"))
     if model.config.model_type == "resnet" and model.config.hidden_act == "relu":
@@ -26,8 +56,7 @@ def load_image_model(
     # A model of both images and text, such as CLIP, has a tower for each.
     tower = getattr(model, "vision_model", model).to(device)
     build = partial(_Backbone, tower, not any("pooler." in key for key in absent))
-    image = torch.linspace(-1, 1, 3 * shape[0] * shape[1], device=device).view(1, 3, *shape)
-    _check_usable(name, build(torch.float32), image)
+    _check_usable(name, build(torch.float32), torch.from_numpy(example)[None].to(device))
     return build
 
 
@@ -36,10 +65,10 @@ class _Backbone:
         self._model = model
         self._has_pooler = has_pooler
         self._has_class_token = any(name.endswith("cls_token") for name, _ in model.named_parameters())
-        self._halved = dtype == torch.bfloat16
+        self._bfloat16 = dtype == torch.bfloat16
 
     def __call__(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self._halved):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self._bfloat16):
             output = self._model(pixel_values=images)
         if self._has_pooler and output.get("pooler_output") is not None:
             return output.pooler_output.float().flatten(1)

@@ -1,4 +1,4 @@
-"""From one vector per window to one per sentence."""
+"""Pool a video's visual vectors over each of its sentences."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 def pool_spans(
     vectors: NDArray[np.floating], times: NDArray[np.floating], spans: Sequence[tuple[float, float]]
 ) -> NDArray[np.float32]:
-    """For each span, the windows' mean, weighted by how long each is on screen within it.
+    """Return (spans, dimensions): the mean of the windows in each span, weighted by their time in it.
 
-    `times` holds each window's start and end. A span that no window touches, such as one in the dropped
-    tail of a video, takes the nearest window.
+    `vectors` is (windows, dimensions) and `times` is (windows, 2), in seconds like the spans. A span that no
+    window touches, such as one in the dropped tail of a video, takes the nearest window.
     """
     pooled = np.empty((len(spans), vectors.shape[1]), np.float32)
     for row, (start, end) in enumerate(spans):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from how2.common.errors import How2Error
 from how2.common.neural import first_sentence, quiet
+from how2.processing.features.fused_resnet import Residual
 
 SIDE = 112
 # Subtracted from RGB values of 0 to 255.
@@ -18,7 +19,7 @@ _KINETICS_CLASSES = 400
 
 
 class Block(nn.Module):
-    """The attribute names here and below are those of the authors' checkpoint."""
+    """A bottleneck block. The attribute names here and below are those of the authors' checkpoint."""
 
     def __init__(self, inputs: int, width: int, stride: int) -> None:
         super().__init__()
@@ -35,6 +36,11 @@ class Block(nn.Module):
                 [nn.Conv3d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm3d(outputs)]
             )
 
+    def layers(self) -> Residual:
+        """Return the block's convolutions, each with its batch norm."""
+        branch = [(self.conv1, self.bn1), (self.conv2, self.bn2), (self.conv3, self.bn3)]
+        return Residual(branch, (self.downsample[0], self.downsample[1]) if self.downsample else None)
+
     def forward(self, inputs: Tensor) -> Tensor:
         hidden = self.bn1(self.conv1(inputs)).relu_()
         hidden = self.bn2(self.conv2(hidden)).relu_()
@@ -42,7 +48,7 @@ class Block(nn.Module):
 
 
 class ResNeXt101(nn.Module):
-    """Maps batch x 3 x 16 x 112 x 112 to batch x 2048."""
+    """The network, which maps windows of shape (batch, 3, 16, 112, 112) to vectors, (batch, 2048)."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,6 +63,7 @@ class ResNeXt101(nn.Module):
         self.fc = nn.Linear(2048, _KINETICS_CLASSES)
 
     def blocks(self) -> list[Block]:
+        """Return the residual blocks in order."""
         return [module for module in self.modules() if isinstance(module, Block)]
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -73,7 +80,7 @@ def _stage(inputs: int, width: int, blocks: int, stride: int) -> nn.Sequential:
 
 
 def load_resnext(path: Path) -> ResNeXt101:
-    """The model with the weights of `resnext-101-kinetics.pth`. Any other set of tensors is refused."""
+    """Return the model with the weights of `resnext-101-kinetics.pth`, and refuse any other tensors."""
     tensors = _read_tensors(path)
     with torch.device("meta"):
         model = ResNeXt101()

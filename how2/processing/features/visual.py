@@ -1,10 +1,10 @@
-"""One vector for every 16 frames of a video. Importing this module imports no torch."""
+"""Compute one vector for every 16 frames of a video. Importing this module imports no torch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from how2.common.errors import How2Error, Unusable, missing_extra
 from how2.common.neural import check_model_folder
-from how2.processing.features.frame_windows import Pixels, Window, split_windows
 from how2.processing.media.frames import Frame, stream_frames
 
 RESNEXT = "resnext101-kinetics"
+WINDOW_FRAMES = 16
 
 _NO_WEIGHTS = (
     f"The visual model {RESNEXT} needs its authors' weights. Download resnext-101-kinetics.pth from the "
@@ -34,74 +34,101 @@ class VisualOptions(Struct, frozen=True, kw_only=True):
     device: str = "auto"
 
 
+class Window(NamedTuple):
+    """A run of 16 frames: its start and end in seconds, and the model's input for the frames sampled."""
+
+    start: float
+    end: float
+    images: NDArray[Any]
+
+
 class Encoder(Protocol):
     """A model that turns windows of frames into vectors."""
 
     frames_per_window: int
     windows_per_batch: int
 
-    def picture(self, frame: Frame) -> Pixels:
-        """The frame at the model's size."""
+    def preprocess(self, frame: Frame) -> NDArray[Any]:
+        """Return the frame as the model's input, (3, height, width)."""
 
-    def encode(self, pixels: Pixels) -> NDArray[np.float32]:
-        """From windows x frames x height x width x RGB to windows x width."""
+    def encode(self, images: NDArray[Any]) -> NDArray[np.float32]:
+        """Return vectors, (windows, dimensions), for images of shape (windows, frames, 3, height, width)."""
 
 
 class Extractor:
-    def __init__(self, encoder: Encoder) -> None:
+    """Streams videos through an encoder. With `read_ahead`, a second thread decodes while the model runs."""
+
+    def __init__(self, encoder: Encoder, read_ahead: bool = False) -> None:
         self.encoder = encoder
+        self._read_ahead = read_ahead
 
     def extract(self, media: Path) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-        """A vector per window, and each window's start and end on a player's clock."""
+        """Return a video's vectors, (windows, dimensions), and each window's start and end in seconds."""
         encoder = self.encoder
-        windows = split_windows(stream_frames(media), encoder.frames_per_window, encoder.picture)
+        windows = split_windows(stream_frames(media), encoder.frames_per_window, encoder.preprocess)
+        batches = iter(lambda: list(islice(windows, encoder.windows_per_batch)), [])
         # Unlike a list of arrays to be joined, a growing buffer never holds the result twice.
         vectors = bytearray()
         times: list[tuple[float, float]] = []
-        for batch in _batches_read_ahead(windows, encoder.windows_per_batch):
-            vectors += encoder.encode(np.stack([window.pixels for window in batch])).tobytes()
+        for batch in _prefetch(batches) if self._read_ahead else batches:
+            vectors += encoder.encode(np.stack([window.images for window in batch])).tobytes()
             times += ((window.start, window.end) for window in batch)
         if not times:
             raise Unusable("no_picture", f"{media} has no frame that can be decoded.")
         return np.frombuffer(vectors, np.float32).reshape(len(times), -1), np.array(times, np.float64)
 
 
-def blocked(config: VisualOptions) -> str | None:
-    """What the user must get before visual features can be made, if anything. Wrong settings raise."""
+def blocked(options: VisualOptions) -> str | None:
+    """Return what the user must install or download before the model can load, or None.
+
+    Options that contradict each other or name a missing file raise How2Error.
+    """
     lacks_extra = missing_extra("neural", "visual features")
-    if config.model != RESNEXT:
-        if config.weights is not None:
+    if options.model != RESNEXT:
+        if options.weights is not None:
             raise How2Error(
-                f"Visual weights are for the model {RESNEXT}, but the visual model is {config.model}. "
+                f"Visual weights are for the model {RESNEXT}, but the visual model is {options.model}. "
                 f"Add `--visual-model {RESNEXT}`, or set `visual.weights` to null in a config file."
             )
-        check_model_folder(config.model)
-    elif config.weights is None:
+        check_model_folder(options.model)
+    elif options.weights is None:
         return " ".join(filter(None, [_NO_WEIGHTS, lacks_extra]))
-    elif not Path(config.weights).is_file():
+    elif not Path(options.weights).is_file():
         raise How2Error(
-            f"There is no file {config.weights}. The visual weights are resnext-101-kinetics.pth."
+            f"There is no file {options.weights}. The visual weights are resnext-101-kinetics.pth."
         )
     return lacks_extra
 
 
-def load_extractor(config: VisualOptions, threads: int = 1) -> Extractor:
-    """The configured model, ready for any number of videos. `threads` sets torch's for the whole process."""
-    if reason := blocked(config):
+def load_extractor(options: VisualOptions, threads: int = 1) -> Extractor:
+    """Load the model, ready for any number of videos. With one thread it uses one core, decoding included."""
+    if reason := blocked(options):
         raise How2Error(reason)
-    from how2.processing.features.visual_encoders import load_encoder
+    from how2.processing.features.visual_encoders import load_encoder  # This imports torch.
 
-    return Extractor(load_encoder(config, threads))
+    return Extractor(load_encoder(options, threads), read_ahead=threads > 1)
 
 
-def _batches_read_ahead(windows: Iterator[Window], size: int) -> Iterator[list[Window]]:
-    """While the caller works on one batch, another thread decodes the next, and no more."""
+def split_windows(
+    frames: Iterable[Frame], samples: int, preprocess: Callable[[Frame], NDArray[Any]]
+) -> Iterator[Window]:
+    """Yield windows that do not overlap, each with `samples` evenly spaced frames, preprocessed.
 
-    def take() -> list[Window]:
-        return list(islice(windows, size))
+    A short tail is dropped, as in the official features, unless it is all that the video has.
+    """
+    frames = iter(frames)
+    least = 1
+    while len(group := list(islice(frames, WINDOW_FRAMES))) >= least:
+        middles = ((2 * part + 1) * len(group) // (2 * samples) for part in range(samples))
+        images = np.stack([preprocess(group[position]) for position in middles])
+        yield Window(group[0].time, group[-1].time + group[-1].duration, images)
+        least = WINDOW_FRAMES
 
+
+def _prefetch(batches: Iterator[list[Window]]) -> Iterator[list[Window]]:
+    """Yield the batches, while another thread decodes the next one and no more."""
     with ThreadPoolExecutor(1, "decode") as decoder:
-        coming = decoder.submit(take)
+        coming = decoder.submit(next, batches, None)
         while batch := coming.result():
-            coming = decoder.submit(take)
+            coming = decoder.submit(next, batches, None)
             yield batch

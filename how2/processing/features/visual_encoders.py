@@ -1,11 +1,10 @@
-"""The two kinds of visual model, placed on a device at a precision."""
+"""The two kinds of visual model, each placed on a device and run in float32 or bfloat16."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,19 +12,26 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from how2.common.errors import How2Error
-from how2.common.neural import choose_device
+from how2.common.neural import choose_device, has_fast_bfloat16
 from how2.processing.features import resnext
-from how2.processing.features.frame_windows import WINDOW_FRAMES, Pixels, centre_crop
-from how2.processing.features.fused_resnet import FusedResNet, Residual
-from how2.processing.features.image_models import load_image_model
-from how2.processing.features.image_preprocessing import load_preprocessing
-from how2.processing.features.precision import Network, at_precision, trial_cards
-from how2.processing.features.visual import VisualOptions
+from how2.processing.features.fused_resnet import FusedResNet
+from how2.processing.features.image_models import (
+    Network,
+    load_image_model,
+    load_image_processor,
+    resized_side,
+)
+from how2.processing.features.visual import WINDOW_FRAMES, VisualOptions
 from how2.processing.media.frames import Frame
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
 
 # On a CPU, a larger batch falls out of the cache and runs slower.
 _CLIPS_PER_BATCH = {"cpu": 2, "cuda": 16}
 _IMAGES_PER_BATCH = {"cpu": 4, "cuda": 64}
+# This aims at 0.999 on video, whose worst frames have up to ten times the error of the test cards.
+_LEAST_COSINE = 0.9999
 
 
 class _TorchEncoder(ABC):
@@ -33,22 +39,34 @@ class _TorchEncoder(ABC):
     network: Network
     frames_per_window: int
     windows_per_batch: int
+    # FFmpeg scales each frame to this many pixels as it converts it to RGB, which saves a full-size copy.
+    short_side: int
 
     @abstractmethod
-    def _inputs(self, pixels: Tensor) -> Tensor:
-        """From windows x frames x height x width x RGB to what the network takes."""
+    def _transform(self, pixels: Pixels) -> Floats:
+        """Return the model's input, (3, height, width), for RGB pixels of shape (height, width, 3)."""
 
-    def encode(self, pixels: Pixels) -> NDArray[np.float32]:
+    @abstractmethod
+    def _arrange(self, images: Tensor) -> Tensor:
+        """Return images of shape (windows, frames, 3, height, width) in the shape that the network takes."""
+
+    def preprocess(self, frame: Frame) -> Floats:
+        """Return the frame as the model's input, (3, height, width)."""
+        return self._transform(frame.rgb(self.short_side))
+
+    def encode(self, images: Floats) -> Floats:
+        """Return vectors, (windows, dimensions), for images of shape (windows, frames, 3, height, width)."""
         with self._computing(), torch.inference_mode():
-            vectors = self.network(self._inputs(torch.from_numpy(pixels).to(self.device)))
+            vectors = self.network(self._arrange(torch.from_numpy(images).to(self.device)))
             # An image model gives a vector for each frame of a window.
-            return vectors.unflatten(0, (len(pixels), -1)).mean(dim=1).cpu().numpy()
+            return vectors.unflatten(0, (len(images), -1)).mean(dim=1).cpu().numpy()
 
-    def _place(self, build: Callable[[torch.dtype], Network], precision: str, shape: tuple[int, int]) -> None:
+    def _build(self, build: Callable[[torch.dtype], Network], precision: str) -> None:
         def trial() -> Tensor:
             batch = (self.windows_per_batch, self.frames_per_window)
-            cards = torch.from_numpy(trial_cards(batch[0] * batch[1], *shape))
-            return self._inputs(cards.unflatten(0, batch).to(self.device))
+            cards = np.stack([self._transform(card) for card in _test_cards(self.short_side)])
+            images = torch.from_numpy(cards[np.arange(batch[0] * batch[1]) % len(cards)])
+            return self._arrange(images.unflatten(0, batch).to(self.device))
 
         with self._computing():
             self.network = at_precision(build, precision, self.device, trial)
@@ -71,46 +89,84 @@ class ActionEncoder(_TorchEncoder):
     """The paper's ResNeXt, which sees all 16 frames at once."""
 
     frames_per_window = WINDOW_FRAMES
+    short_side = resnext.SIDE
 
-    def __init__(self, config: VisualOptions, weights: Path) -> None:
-        self.device = choose_device(config.device)
+    def __init__(self, options: VisualOptions, weights: Path) -> None:
+        self.device = choose_device(options.device)
         self.windows_per_batch = _CLIPS_PER_BATCH[self.device.type]
         model = resnext.load_resnext(weights)
-        blocks = [_residual(block) for block in model.blocks()]
-        build = partial(FusedResNet, (model.conv1, model.bn1), blocks, self.device)
-        self._place(build, config.precision, (resnext.SIDE, resnext.SIDE))
+        blocks = [block.layers() for block in model.blocks()]
+        self._build(partial(FusedResNet, (model.conv1, model.bn1), blocks, self.device), options.precision)
 
-    def picture(self, frame: Frame) -> Pixels:
-        # The authors round an odd margin, which moves the crop of a 16:9 frame by a pixel.
-        return centre_crop(frame.rgb(resnext.SIDE), resnext.SIDE, resnext.SIDE, rounding=round)
+    def _transform(self, pixels: Pixels) -> Floats:
+        return np.moveaxis(_centre_square(pixels) - np.array(resnext.MEAN, np.float32), -1, 0)
 
-    def _inputs(self, pixels: Tensor) -> Tensor:
-        return pixels.float().sub_(torch.tensor(resnext.MEAN, device=self.device)).movedim(-1, 1)
+    def _arrange(self, images: Tensor) -> Tensor:
+        return images.transpose(1, 2)
 
 
 class ImageEncoder(_TorchEncoder):
     """An image model, averaged over some frames of each window."""
 
-    def __init__(self, config: VisualOptions) -> None:
-        self.device = choose_device(config.device)
-        self.frames_per_window = config.frames_per_window
-        self.windows_per_batch = max(1, _IMAGES_PER_BATCH[self.device.type] // config.frames_per_window)
-        self.preprocessing = load_preprocessing(config.model)
-        shape = self.preprocessing.crop
-        self._place(load_image_model(config.model, shape, self.device), config.precision, shape)
+    def __init__(self, options: VisualOptions) -> None:
+        self.device = choose_device(options.device)
+        self.frames_per_window = options.frames_per_window
+        self.windows_per_batch = max(1, _IMAGES_PER_BATCH[self.device.type] // options.frames_per_window)
+        self._processor = load_image_processor(options.model)
+        self.short_side = resized_side(self._processor)
+        card = _test_cards(self.short_side)[-1]
+        example = self._process(card)
+        # Where a processor keeps the aspect ratio, frames are cropped so that a batch has one shape.
+        self._crops = self._process(np.hstack([card, card])).shape != example.shape
+        self._build(load_image_model(options.model, example, self.device), options.precision)
 
-    def picture(self, frame: Frame) -> Pixels:
-        return self.preprocessing.picture(frame)
+    def _process(self, pixels: Pixels) -> Floats:
+        return np.asarray(self._processor(pixels)["pixel_values"][0], np.float32)
 
-    def _inputs(self, pixels: Tensor) -> Tensor:
-        return self.preprocessing.normalise(pixels.flatten(0, 1))
+    def _transform(self, pixels: Pixels) -> Floats:
+        return self._process(_centre_square(pixels) if self._crops else pixels)
+
+    def _arrange(self, images: Tensor) -> Tensor:
+        return images.flatten(0, 1)
 
 
-def load_encoder(config: VisualOptions, threads: int) -> ActionEncoder | ImageEncoder:
+def load_encoder(options: VisualOptions, threads: int) -> ActionEncoder | ImageEncoder:
+    """Return the encoder that the options name, and set torch's number of threads for the whole process."""
     torch.set_num_threads(threads)
-    return ActionEncoder(config, Path(config.weights)) if config.weights else ImageEncoder(config)
+    return ActionEncoder(options, Path(options.weights)) if options.weights else ImageEncoder(options)
 
 
-def _residual(block: Any) -> Residual:
-    branch = [(block.conv1, block.bn1), (block.conv2, block.bn2), (block.conv3, block.bn3)]
-    return Residual(branch, tuple(block.downsample) or None)
+def at_precision(
+    build: Callable[[torch.dtype], Network], precision: str, device: torch.device, trial: Callable[[], Tensor]
+) -> Network:
+    """Return the network in `fp32` or `bf16`, as `build` makes it.
+
+    `auto` is bfloat16 if the hardware has it and the two agree on the input that `trial` returns.
+    """
+    if precision == "bf16":
+        return build(torch.bfloat16)
+    exact = build(torch.float32)
+    if precision == "fp32" or not has_fast_bfloat16(device):
+        return exact
+    rounded = build(torch.bfloat16)
+    with torch.inference_mode():
+        inputs = trial()
+        agreement = torch.cosine_similarity(rounded(inputs), exact(inputs)).min()
+    return rounded if agreement >= _LEAST_COSINE else exact
+
+
+def _test_cards(side: int) -> Pixels:
+    """Return colour bars, print on a slide and mottled tiles. Flat graphics suffer most from rounding."""
+    rows, columns = np.mgrid[:side, :side]
+    bars = 255 * (columns[..., None] * 8 // side >> np.arange(3) & 1)
+    slide = np.dstack([np.where((rows // 6 % 4 == 0) & (columns // 5 % 7 > 1), 30, 235)] * 3)
+    random = np.random.RandomState(0)
+    tiles = random.randint(200, size=(side, side, 3))[rows // 16, columns // 16]
+    return np.stack([bars, slide, tiles + random.randint(50, size=tiles.shape)]).astype(np.uint8)
+
+
+def _centre_square(pixels: Pixels) -> Pixels:
+    side = min(pixels.shape[:2])
+    # The ResNeXt's authors round an odd margin, which moves the crop of a 16:9 frame by a pixel.
+    top, left = (round((length - side) / 2) for length in pixels.shape[:2])
+    return pixels[top : top + side, left : left + side]
