@@ -1,4 +1,4 @@
-"""`how2 train`, `how2 decode` and `how2 baselines`."""
+"""The commands `how2 train`, `how2 decode` and `how2 baselines`."""
 
 import json
 import re

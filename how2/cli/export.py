@@ -1,4 +1,4 @@
-"""how2 export"""
+"""The command `how2 export`."""
 
 from contextlib import nullcontext
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`how2 score`."""
+"""The command `how2 score`."""
 
 import json
 from dataclasses import asdict

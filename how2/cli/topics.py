@@ -1,4 +1,4 @@
-"""how2 topics"""
+"""The command `how2 topics`."""
 
 import click
 
@@ -38,6 +38,6 @@ def topics(workdir: Workdir, count: int | None) -> None:
     say(f"Each video's topic is in {store.videos_path}.")
     if not all(naming.names):
         say(f"Name the topics in {store.names_path}.")
-    if naming.spare:
-        spare = ", ".join(f"'{name.text}'" for name in naming.spare)
-        say(f"No topic now goes with {spare}. Move each name to a topic's row, or delete its own.")
+    if naming.unmatched:
+        unmatched = ", ".join(f"'{name.text}'" for name in naming.unmatched)
+        say(f"No topic now goes with {unmatched}. Move each name to a topic's row, or delete its own.")

@@ -1,4 +1,4 @@
-"""`how2 translate`."""
+"""The command `how2 translate`, with its steps `draft`, `tasks` and `collect`."""
 
 import re
 from collections.abc import Iterator
@@ -42,8 +42,8 @@ def draft(
     workdir: Workdir, language: str | None, model: str | None, file: Path | None, force: bool, device: str
 ) -> None:
     """Make machine translations for workers to edit."""
-    from how2.tools.translation.backlog import read_backlog
     from how2.tools.translation.drafts import draft_from_file, draft_with_model
+    from how2.tools.translation.store import read_backlog
 
     if model and file:
         raise click.UsageError("Give --model or --from, not both.")
@@ -74,7 +74,7 @@ def tasks(
     workdir: Workdir, language: str | None, out: Path | None, limit: int | None, clip_url: str | None
 ) -> None:
     """Write the sentences that wait as a CSV for a crowd platform."""
-    from how2.tools.translation.backlog import read_backlog
+    from how2.tools.translation.store import read_backlog
     from how2.tools.translation.tasks import write_tasks
 
     with _opened(workdir, language) as store:
@@ -102,8 +102,8 @@ def tasks(
 @_language_option
 def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> None:
     """Check the returned CSV files and keep the good work."""
-    from how2.tools.translation.backlog import read_backlog
-    from how2.tools.translation.collection import collect_files
+    from how2.tools.translation.review import collect_files
+    from how2.tools.translation.store import read_backlog
 
     with _opened(workdir, language) as store:
         result = collect_files(store, files)

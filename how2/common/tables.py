@@ -1,4 +1,4 @@
-"""CSV and TSV files as spreadsheets save them and people type them."""
+"""Read and write CSV and TSV files, as spreadsheets save them and people type them."""
 
 import csv
 import io
@@ -25,7 +25,7 @@ class NoHeader(How2Error):
 
 
 def read_rows(path: Path) -> list[list[str]]:
-    """Every row that is not empty, any title or header included, with its cells stripped.
+    """Return every row that is not empty, any title or header included, with its cells stripped.
 
     A line is one cell unless most lines share a separator, so a list of names with commas stays whole.
     """
@@ -45,18 +45,18 @@ def read_table(
     optional: Sequence[str] = (),
     aliases: Mapping[str, Sequence[str]] | None = None,
 ) -> list[dict[str, str]]:
-    """The rows under the header that names all `columns`, keyed by `columns` and `optional`.
+    """Return the rows under the header that names all `columns`, keyed by `columns` and `optional`.
 
-    Headers match in any case and spacing. `aliases` gives a column's other names, the best first;
-    its own name is best of all unless it is listed among them. A missing cell is "".
+    Headers match in any case and spacing. `aliases` gives a column's other names in order of preference. Its
+    own name comes first unless it is listed among them. A missing cell is "".
     """
     text, separators = _content(path)
     names = {column: _names(column, (aliases or {}).get(column, ())) for column in (*columns, *optional)}
     separator, header_line, header = _find_header(path, text, separators, names, columns)
-    places = _places(header, names)
-    for place in places.values():
-        if [_key(cell) for cell in header].count(_key(header[place])) > 1:
-            raise How2Error(f"{path} has two columns called '{header[place]}'. Rename or delete one.")
+    indices = _column_indices(header, names)
+    for index in indices.values():
+        if [_key(cell) for cell in header].count(_key(header[index])) > 1:
+            raise How2Error(f"{path} has two columns called '{header[index]}'. Rename or delete one.")
     table = []
     for line, cells in _checked_rows(path, text, separator, after=header_line):
         if any(cells[len(header) :]):
@@ -65,7 +65,7 @@ def read_table(
                 f"Put double quotes around any cell that holds {separator!r}."
             )
         if cells != header:
-            found = {column: cells[place] for column, place in places.items() if place < len(cells)}
+            found = {column: cells[index] for column, index in indices.items() if index < len(cells)}
             table.append(dict.fromkeys(names, "") | found)
     return table
 
@@ -82,12 +82,12 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]
 
 
 def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that kept it from being a formula."""
+    """Return a cell without the apostrophe that kept it from being a formula."""
     return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
 
 
 def _content(path: Path) -> tuple[str, str]:
-    """A file's text and the separators that it may use."""
+    """Return a file's text and the separators that it may use."""
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise How2Error(f"{path} is a workbook. Save it as CSV.")
     text = read_text(path)
@@ -97,7 +97,7 @@ def _content(path: Path) -> tuple[str, str]:
 
 
 def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the number of its first line."""
+    """Yield the rows that are not empty, each with the number of its first line."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -111,7 +111,7 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int
 
 
 def _checked_rows(path: Path, text: str, separator: str, after: int = 0) -> list[tuple[int, list[str]]]:
-    """The rows below line `after`. A stray quote, which would swallow the rows under it, is an error."""
+    """Return the rows below line `after`, and refuse a stray quote, which would swallow later rows."""
     body = "\n" * after + "".join(islice(io.StringIO(text), after, None))
     body = re.sub(rf'(?<=") +(?=\n|\Z|{re.escape(separator)})', "", body)
     try:
@@ -128,25 +128,25 @@ def _unquoted(cell: str) -> str:
 
 
 def _share_split(text: str, separator: str) -> float:
-    """The share of rows that the separator divides, not counting comments or a title."""
+    """Return the share of rows that the separator divides, not counting comments or a title."""
     try:
         rows = [cells for _, cells in _rows(text, separator) if not cells[0].startswith("#")]
     except csv.Error:
         return 0.0
-    rows = list(dropwhile(lambda cells: len(cells) == 1 and not _is_place(cells[0]), rows))
+    rows = list(dropwhile(lambda cells: len(cells) == 1 and not _is_path_or_url(cells[0]), rows))
     divided = sum(len(cells) > 1 and (separator == "\t" or not _is_one_name(cells)) for cells in rows)
     # Under a header, rows that all have its width are divided, whatever they look like.
-    if divided and len({len(cells) for cells in rows}) == 1 and not any(map(_is_place, rows[0])):
+    if divided and len({len(cells) for cells in rows}) == 1 and not any(map(_is_path_or_url, rows[0])):
         return 1.0
     return divided / len(rows) if rows else 0.0
 
 
-def _is_place(cell: str) -> bool:
+def _is_path_or_url(cell: str) -> bool:
     return bool(_ADDRESS.match(cell) or _FILE_ENDING.search(cell))
 
 
 def _is_one_name(cells: list[str]) -> bool:
-    """Whether the cells are pieces of one path or URL, such as `Bread, part 2.mp4`."""
+    """Return whether the cells are pieces of one path or URL, such as `Bread, part 2.mp4`."""
     if any(_ADDRESS.match(cell) for cell in cells[1:]) or any(
         _FILE_ENDING.search(cell) for cell in cells[:-1]
     ):
@@ -162,25 +162,25 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def _places(header: list[str], names: dict[str, list[str]]) -> dict[str, int]:
+def _column_indices(header: list[str], names: dict[str, list[str]]) -> dict[str, int]:
     keys = [_key(cell) for cell in header]
     found = {
         column: [keys.index(key) for key in map(_key, each) if key in keys] for column, each in names.items()
     }
-    return {column: places[0] for column, places in found.items() if places}
+    return {column: indices[0] for column, indices in found.items() if indices}
 
 
 def _find_header(
     path: Path, text: str, separators: str, names: dict[str, list[str]], required: Sequence[str]
 ) -> tuple[str, int, list[str]]:
-    """The separator, line number and cells of the row that names the most of the wanted columns."""
+    """Return the separator, line number and cells of the row that names the most wanted columns."""
     candidates = []
     for separator in separators:
         with suppress(csv.Error):
             for line, cells in islice(_rows(text, separator), _ROWS_ABOVE_HEADER):
-                places = _places(cells, names)
-                missing = [column for column in required if column not in places]
-                candidates.append((len(missing), -len(places), -len(cells), line, separator, cells, missing))
+                indices = _column_indices(cells, names)
+                missing = [column for column in required if column not in indices]
+                candidates.append((len(missing), -len(indices), -len(cells), line, separator, cells, missing))
     if not candidates:
         raise NoHeader(f"{path} is empty. It needs a header with the columns {', '.join(required)}.")
     *_, line, separator, header, missing = min(candidates)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from how2.common.errors import How2Error
-from how2.tools.baselines.examples import Lacking, select
+from how2.tools.baselines.examples import MissingData, select
 from how2.tools.baselines.tasks import TASKS
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
@@ -30,7 +30,7 @@ def selected(workdir, task, multimodal=False, split="train", **options):
     ],
 )
 def test_what_a_corpus_lacks_is_named(tmp_path, video, task, multimodal, lack):
-    with pytest.raises(Lacking, match=f"has no {lack}"):
+    with pytest.raises(MissingData, match=f"has no {lack}"):
         selected(build_lessons(tmp_path, [video]), task, multimodal)
 
 
@@ -57,9 +57,12 @@ def test_a_partial_corpus_gives_what_it_has(tmp_path):
         talk("c", None, "Oi.", official=True),
     ]
     workdir = build_lessons(tmp_path, handful() + partial)
-    assert selected(workdir, "asr").account == "6 of 7 sentences (1 without transcripts)"
+    assert selected(workdir, "asr").description == "6 of 7 sentences (1 without transcripts)"
     selection = selected(workdir, "stt", multimodal=True)
-    assert selection.account == "5 of 7 sentences (1 without translations into pt, 1 without visual features)"
+    assert (
+        selection.description
+        == "5 of 7 sentences (1 without translations into pt, 1 without visual features)"
+    )
     assert [example.video_id for example in selection.examples] == [
         "c",
         "train0",
@@ -75,8 +78,11 @@ def test_visual_features_of_two_networks_are_not_mixed(lessons):
         if each.video_id == "train0" or each.video_id.startswith("test"):
             each.visual.model = "another"
     lessons.features.write([encode(features)])
-    assert selected(lessons, "mt", True).account == "3 of 4 sentences (1 with visual features not from noise)"
-    with pytest.raises(Lacking, match="test has features from another"):
+    assert (
+        selected(lessons, "mt", True).description
+        == "3 of 4 sentences (1 with visual features not from noise)"
+    )
+    with pytest.raises(MissingData, match="test has features from another"):
         selected(lessons, "mt", True, "test", visual_model="noise")
 
 

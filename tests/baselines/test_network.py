@@ -27,7 +27,7 @@ def small_network(task, visual, targets=12, seed=0):
 
 
 def random_example(task, length):
-    source = torch.randn(4 * length - 3, 43) if TASKS[task].listens else torch.randint(3, 12, (length,))
+    source = torch.randn(4 * length - 3, 43) if TASKS[task].reads_speech else torch.randint(3, 12, (length,))
     return source, torch.randint(4, 12, (9 - length,)), torch.randn(1 + length % 3 if task == "sum" else 1, 6)
 
 

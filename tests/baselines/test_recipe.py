@@ -2,8 +2,8 @@ import msgspec
 import pytest
 
 from how2.common.errors import How2Error
-from how2.tools.baselines.history import History
 from how2.tools.baselines.recipe import read_recipe
+from how2.tools.baselines.runs import History
 from how2.tools.baselines.tasks import TASKS
 from how2.tools.baselines.vocabulary import Vocabulary
 

@@ -99,7 +99,7 @@ def test_changed_settings_or_examples_never_overwrite_a_run(lessons):
 def test_adaptation_starts_from_the_plain_model(lessons, torch, freeze):
     run = run_of(lessons, "asr", multimodal=True)
     train_run(run, tiny(lessons, epochs=1, freeze=freeze))
-    plain, adapted = (torch.load(each.best)["weights"] for each in (run.origin, run))
+    plain, adapted = (torch.load(each.best)["weights"] for each in (run.plain_run, run))
     assert adapted["encoder.shift.weight"].any()
     # One step of Adam moves a weight by the learning rate at most.
     moved = max((adapted[name] - plain[name]).abs().max().item() for name in plain)

@@ -1,4 +1,4 @@
-"""Examples as padded batches of similar lengths. Features are read when their batch is due."""
+"""Turn examples into padded batches of similar lengths, reading features only when their batch is due."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ _GPU_READERS = 4
 
 
 class Batches(Dataset[Batch]):
-    """Indexed by a list of positions among the examples."""
+    """A dataset of examples that is indexed by a list of positions and returns one padded batch."""
 
     def __init__(self, workdir: Workdir, examples: Sequence[Example], model: Model) -> None:
         self.examples = examples
@@ -44,20 +44,25 @@ class Batches(Dataset[Batch]):
         )
 
     def within(self, limit: int | None) -> NDArray[np.intp]:
-        """The positions of the examples that are no longer than `limit`."""
+        """Return the positions of the examples that have at most `limit` frames or tokens."""
         return np.flatnonzero(self.lengths <= (limit or np.inf))
 
     def in_order(self, size: int) -> list[list[int]]:
+        """Return the positions in batches of `size`, longest examples first."""
         return _chunks(np.argsort(-self.lengths, kind="stable"), size)
 
     def shuffled(self, size: int, limit: int | None, generator: np.random.Generator) -> list[list[int]]:
+        """Return the positions within `limit` in batches of similar lengths, in random order."""
         positions = self.within(limit)
-        blurred = self.lengths[positions] * generator.uniform(1 - _JITTER, 1 + _JITTER, len(positions))
-        batches = _chunks(positions[np.argsort(blurred)], size)
+        jittered = self.lengths[positions] * generator.uniform(1 - _JITTER, 1 + _JITTER, len(positions))
+        batches = _chunks(positions[np.argsort(jittered)], size)
         return [batches[number] for number in generator.permutation(len(batches))]
 
     def load(self, plan: list[list[int]], device: torch.device) -> Iterable[Batch]:
-        """A CPU is busy enough with the network, but a GPU would wait for the disk."""
+        """Yield the planned batches on a device.
+
+        Only a GPU gets loader processes, as a CPU is busy enough.
+        """
         readers = min(_GPU_READERS, torch.get_num_threads()) if device.type == "cuda" else 0
         loader = DataLoader(self, batch_size=None, sampler=plan, num_workers=readers)
         return (batch.to(device) for batch in loader)
@@ -85,7 +90,7 @@ class Batches(Dataset[Batch]):
 
 
 def read_visual(path: Path) -> NDArray[np.floating]:
-    """Windows x width. A pooled vector is a single window."""
+    """Return visual features as (windows, dimensions). A pooled vector is a single window."""
     try:
         return np.atleast_2d(np.load(path))
     except (FileNotFoundError, ValueError, EOFError) as error:
@@ -103,6 +108,7 @@ def _checked(matrix: NDArray[np.floating], width: int | None, name: str) -> Tens
 
 
 def padded(sequences: Iterable[Tensor]) -> Padded:
+    """Return the sequences padded with zeros to one length, batch first."""
     tensors = list(sequences)
     return Padded(pad_sequence(tensors, batch_first=True), torch.tensor(list(map(len, tensors))))
 

@@ -1,4 +1,4 @@
-"""Every baseline that a corpus allows, over several seeds, beside the paper's Table 2."""
+"""Train every baseline that a corpus allows, over several seeds, and compare it with the paper's Table 2."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 
 from how2.common.console import table
 from how2.common.errors import How2Error
-from how2.tools.baselines.examples import Lacking
+from how2.tools.baselines.examples import MissingData
 from how2.tools.baselines.experiments import Options, choose_recipe, decode_run, select_split, train_run
 from how2.tools.baselines.runs import Run
 from how2.tools.baselines.tasks import TASKS, Task
@@ -16,6 +16,8 @@ from how2.workdir.folder import Workdir
 
 @dataclass
 class Result:
+    """One baseline's scores, in percent, beside the paper's."""
+
     task: str
     multimodal: bool
     metric: str
@@ -35,8 +37,9 @@ class Result:
 def compare(
     workdir: Workdir, tasks: Sequence[Task], seeds: int, split: str, options: Options
 ) -> list[Result]:
+    """Train and score each task's plain and multimodal model, with the seeds 1 to `seeds`."""
     firsts = [Run(workdir, task, multimodal, 1) for task in tasks for multimodal in (False, True)]
-    results = [_survey(run, seeds, split, options) for run in firsts]
+    results = [_check_corpus(run, seeds, split, options) for run in firsts]
     if all(result.lacking for result in results):
         reasons = "".join(f"\n  {each.title}: no {each.lacking}" for each in results if not each.multimodal)
         raise How2Error(f"This corpus allows no baseline to be trained and then scored on {split}.{reasons}")
@@ -50,6 +53,7 @@ def compare(
 
 
 def render(results: Sequence[Result], split: str) -> str:
+    """Return the results as a text table."""
     rows: list[Sequence[object]] = [("Model", "Metric", "Paper", "Mean", "SD", "Examples", "Seeds")]
     for result in results:
         cells = ["-", "-", "-", f"no {result.lacking}"]
@@ -62,8 +66,8 @@ def render(results: Sequence[Result], split: str) -> str:
     return f"{table(rows, '<<>>>><')}\n\n{note}"
 
 
-def _survey(run: Run, seeds: int, split: str, options: Options) -> Result:
-    """Find out, before any training, whether the corpus allows a baseline."""
+def _check_corpus(run: Run, seeds: int, split: str, options: Options) -> Result:
+    """Return a result without scores, which says whether the corpus allows the baseline."""
     result = Result(run.task.name, run.multimodal, run.task.metric, run.task.published[run.multimodal])
     recipe, *others = {choose_recipe(replace(run, seed=seed), options) for seed in range(1, seeds + 1)}
     if others:
@@ -74,6 +78,6 @@ def _survey(run: Run, seeds: int, split: str, options: Options) -> Result:
     try:
         visual_model = select_split(run, recipe, "train").visual_model
         result.examples = len(select_split(run, recipe, split, visual_model).examples)
-    except Lacking as lack:
-        result.lacking = lack.what
+    except MissingData as missing:
+        result.lacking = missing.what
     return result

@@ -1,6 +1,6 @@
 """The conditional GRU decoder and its attention.
 
-States are batch x hypotheses x width, so the hypotheses of a beam share one copy of their source.
+States have the shape (batch, hypotheses, width), so a beam's hypotheses share one copy of their source.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ class Memory(NamedTuple):
     mask: Tensor
 
     def rows(self, rows: Tensor) -> "Memory":
+        """Return the memory of the selected sequences of the batch."""
         return Memory(*(part[rows] for part in self))
 
 
@@ -34,7 +35,8 @@ class Attention(nn.Module):
         self.energy = nn.Linear(width, 1, bias=False)
         self.output = nn.Linear(context, width, bias=False)
 
-    def remember(self, encoded: Padded) -> Memory:
+    def precompute(self, encoded: Padded) -> Memory:
+        """Return the keys and values of an encoded sequence, which every decoding step reuses."""
         # The output map is linear, so it can be applied once, before the weighting, in place of at each step.
         return Memory(self.output(encoded.values), self.key(encoded.values), encoded.mask)
 
@@ -44,7 +46,7 @@ class Attention(nn.Module):
 
 
 class ModalityAttention(nn.Module):
-    """The upper level of hierarchical attention: it weighs what each modality's own attention found."""
+    """The upper level of hierarchical attention, which weighs the modalities' context vectors."""
 
     def __init__(self, modalities: int, width: int) -> None:
         super().__init__()
@@ -77,19 +79,21 @@ class Decoder(nn.Module):
         self.output_bias = nn.Parameter(torch.zeros(vocabulary))
 
     def start(self, encoded: Sequence[Padded]) -> tuple[Tensor, list[Memory]]:
-        """The first state, from the mean of the first sequence, and the memories of all."""
+        """Return the first state, made from the mean of the first sequence, and each sequence's memory."""
         source = encoded[0]
         mean = (source.values.float() * source.mask[..., None]).sum(1) / source.lengths[:, None]
         pairs = zip(self.attentions, encoded, strict=True)
-        memories = [cast(Attention, attention).remember(sequence) for attention, sequence in pairs]
+        memories = [cast(Attention, attention).precompute(sequence) for attention, sequence in pairs]
         return torch.tanh(self.initial(mean))[:, None], memories
 
     def step(self, embedded: Tensor, state: Tensor, memories: Sequence[Memory]) -> Tensor:
+        """Return the state after one more embedded token."""
         state = _advance(self.first, embedded, state)
         contexts = [attend(state, memory) for attend, memory in zip(self.attentions, memories, strict=True)]
         return _advance(self.second, self.fusion(state, contexts) if self.fusion else contexts[0], state)
 
     def logits(self, state: Tensor) -> Tensor:
+        """Return the next token's scores, (..., vocabulary), from an output layer tied to the embeddings."""
         hidden = self.dropout(torch.tanh(self.bottleneck(state)))
         return nn.functional.linear(hidden, self.embedding.weight, self.output_bias)
 

@@ -20,10 +20,11 @@ class Padded(NamedTuple):
 
     @property
     def mask(self) -> Tensor:
-        """Batch x time, true where there is a value."""
+        """Return a (batch, time) mask that is true where there is a value."""
         return torch.arange(self.values.size(1), device=self.lengths.device) < self.lengths[:, None]
 
     def to(self, device: torch.device) -> "Padded":
+        """Return the sequences on a device."""
         return Padded(self.values.to(device), self.lengths.to(device))
 
 
@@ -88,7 +89,7 @@ class SpeechEncoder(nn.Module):
 
 
 class TextEncoder(nn.Module):
-    """Embeddings under a stack of BiGRUs."""
+    """A stack of BiGRUs over token embeddings."""
 
     def __init__(self, vocabulary: int, width: int, layers: int, dropout: float, visual: int | None) -> None:
         super().__init__()

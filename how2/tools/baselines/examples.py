@@ -1,4 +1,4 @@
-"""A task's examples in a work folder. They hold text and the addresses of features, never the features."""
+"""Select a task's examples from a work folder. They hold text and the addresses of features."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _SUMMARIES = "They come from the videos' descriptions, or from the sum_* folders
 _EXTRACT = "Run `how2 extract-features`, then `how2 assemble`."
 
 
-class Lacking(How2Error):
+class MissingData(How2Error):
     """The corpus does not hold what a task needs."""
 
     def __init__(self, task: str, what: str, remedy: str) -> None:
@@ -39,7 +39,7 @@ class Example(msgspec.Struct, kw_only=True, gc=False):
     target: str | None = None
     matrix: str | None = None
     cmvn: str | None = None
-    # Judged from its times, so that no archive is opened to sort the examples.
+    # Estimated from its times, so that no archive is opened to sort the examples.
     frames: int | None = None
     visual: str | None = None
     visual_model: str | None = None
@@ -50,32 +50,35 @@ class Selection:
     """The examples of one split that have all that a model needs, in order of id."""
 
     examples: list[Example]
-    # The maker of their visual features. Those of two networks cannot be mixed, even at equal width.
+    # The model behind their visual features. Those of two networks cannot be mixed, even at equal width.
     visual_model: str | None
     # "1,900 of 2,022 sentences (122 lack visual features)"
-    account: str
+    description: str
 
 
 def select(
     workdir: Workdir, task: Task, multimodal: bool, split: str, language: str, visual_model: str | None = None
 ) -> Selection:
-    """`language` is that of translations. Without `visual_model`, the split's commonest one is taken."""
+    """Return the examples of a split that have all that a task needs, or raise MissingData.
+
+    `language` is that of the translations. Without `visual_model`, the split's commonest one is taken.
+    """
     title, noun = task.title(multimodal), "video" if task.summarises else "sentence"
     examples = list(
         _summaries(workdir, split) if task.summarises else _sentences(workdir, task, split, language)
     )
     if not examples and task.summarises:
-        raise Lacking(title, f"summaries in a {split} split", _SUMMARIES)
+        raise MissingData(title, f"summaries in a {split} split", _SUMMARIES)
     if not examples:
         splits = sorted({str(member.split) for member in Catalog(workdir).members()})
         remedy = "Add videos for it with `how2 run`." if split == "train" else "Name one with `--split`."
-        raise Lacking(title, f"{split} split", f"Its splits: {', '.join(splits) or 'none'}. {remedy}")
+        raise MissingData(title, f"{split} split", f"Its splits: {', '.join(splits) or 'none'}. {remedy}")
     total = len(examples)
     gaps: list[str] = []
     for field, what, remedy in _needs(task, multimodal, language):
         having = [example for example in examples if getattr(example, field) is not None]
         if not having:
-            raise Lacking(
+            raise MissingData(
                 title, f"{what} in its {split} split" + (" beside the rest" if gaps else ""), remedy
             )
         if len(having) < len(examples):
@@ -86,23 +89,23 @@ def select(
         alike = [example for example in examples if example.visual_model == visual_model]
         if not alike:
             remedy = f"Its train split has those, and {split} has features from {examples[0].visual_model}."
-            raise Lacking(title, f"visual features from {visual_model} in its {split} split", remedy)
+            raise MissingData(title, f"visual features from {visual_model} in its {split} split", remedy)
         if len(alike) < len(examples):
             gaps.append(f"{len(examples) - len(alike):,} with visual features not from {visual_model}")
         examples = alike
     else:
         # Visual features that arrive later must not make a plain model's corpus look changed.
         examples = [msgspec.structs.replace(each, visual=None, visual_model=None) for each in examples]
-    account = (
+    description = (
         f"{len(examples):,} of {counted(total, noun)} ({', '.join(gaps)})" if gaps else counted(total, noun)
     )
-    return Selection(sorted(examples, key=lambda example: example.id), visual_model, account)
+    return Selection(sorted(examples, key=lambda example: example.id), visual_model, description)
 
 
 def _needs(task: Task, multimodal: bool, language: str) -> Iterator[tuple[str, str, str]]:
-    """Each field that must be set, its name for people, and how to come by it."""
+    """Yield each field that must be set, its name in messages, and how to get it."""
     transcripts = ("transcripts", "They come from the videos' subtitles.")
-    yield ("matrix", "speech features", _EXTRACT) if task.listens else ("text", *transcripts)
+    yield ("matrix", "speech features", _EXTRACT) if task.reads_speech else ("text", *transcripts)
     if task.translates:
         remedy = "See `how2 translate`, or set `target_language` in the config."
         yield "target", f"translations into {language}", remedy
@@ -125,10 +128,10 @@ def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Itera
             yield Example(
                 id=entry.sentence.id,
                 video_id=video.video.id,
-                text=None if task.listens else entry.sentence.text,
+                text=None if task.reads_speech else entry.sentence.text,
                 target=entry.translations.get(language) if task.translates else entry.sentence.text,
-                matrix=entry.matrix if task.listens else None,
-                cmvn=speech.cmvn if speech and task.listens else None,
+                matrix=entry.matrix if task.reads_speech else None,
+                cmvn=speech.cmvn if speech and task.reads_speech else None,
                 frames=round((entry.span[1] - entry.span[0]) * FRAMES_PER_SECOND) if entry.span else None,
                 visual=visual.pooled if visual else None,
                 visual_model=visual.model if visual else None,
@@ -136,7 +139,7 @@ def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Itera
 
 
 def _summaries(workdir: Workdir, split: str) -> Iterator[Example]:
-    """Read from the dataset's files, since an official copy has summaries of videos with no sentences."""
+    """Read summaries from the dataset's files, as a copy of How2 has some for videos without sentences."""
     if not workdir.dataset.is_dir():
         workdir.require(workdir.members, "assemble")
     if split not in _SUMMARY_FOLDERS:

@@ -10,9 +10,9 @@ from how2.common.errors import How2Error, require_extra
 from how2.common.files import write_lines
 from how2.common.neural import choose_device
 from how2.processing.text.normalise import normalise
-from how2.tools.baselines.examples import Example, Lacking, Selection, select
+from how2.tools.baselines.examples import Example, MissingData, Selection, select
 from how2.tools.baselines.recipe import PAPER, Recipe, read_recipe
-from how2.tools.baselines.runs import Outdated, Run, Setup
+from how2.tools.baselines.runs import Run, Setup, SetupChanged
 from how2.tools.scoring.scores import Score, score_texts
 from how2.workdir.manifest import digest, encode
 
@@ -24,6 +24,8 @@ _INHERITED = ("width", "layers", "vocabulary", "target_language")
 
 @dataclass(frozen=True)
 class Options:
+    """The command-line options that `how2 train` and `how2 baselines` share."""
+
     config: str | None = None
     epochs: int | None = None
     device: str = "auto"
@@ -31,13 +33,14 @@ class Options:
 
 
 def choose_recipe(run: Run, options: Options) -> Recipe:
-    """The config that was named, else the one that this task was trained with before, else the paper's."""
+    """Return the config that was named, else the one that this task used before, else the paper's."""
     earlier = None if options.config else run.remembered_recipe()
     recipe = earlier or read_recipe(options.config or PAPER, run.task)
     return msgspec.structs.replace(recipe, epochs=options.epochs or recipe.epochs)
 
 
 def select_split(run: Run, recipe: Recipe, split: str, visual_model: str | None = None) -> Selection:
+    """Return the examples of a split that a run can use."""
     return select(run.workdir, run.task, run.multimodal, split, recipe.target_language, visual_model)
 
 
@@ -46,15 +49,15 @@ def train_run(run: Run, options: Options) -> None:
     recipe = choose_recipe(run, options)
     train = select_split(run, recipe, "train")
     require_extra("neural", "the baselines")
-    origin = _train_origin(run.origin, recipe, options) if run.origin else None
-    say(f"Training {run} on {train.account}.")
+    origin = _train_plain_run(run.plain_run, recipe, options) if run.plain_run else None
+    say(f"Training {run} on {train.description}.")
     examples, validation = _normalised(run, train.examples), _validation(run, recipe, train)
     with run.locked():
         device = choose_device(options.device)
         run.begin(
             Setup(recipe, digest(encode([examples, validation])), train.visual_model, origin), options.force
         )
-        from how2.tools.baselines.fitting import fit
+        from how2.tools.baselines.training import fit
 
         fit(run, recipe, examples, validation, device)
 
@@ -67,10 +70,10 @@ def decode_run(run: Run, split: str, device: str, beam: int | None = None, out: 
     selection = select_split(run, setup.recipe, split, setup.visual_model)
     require_extra("neural", "the baselines")
     from how2.tools.baselines.batches import Batches
-    from how2.tools.baselines.evaluation import hypotheses
     from how2.tools.baselines.model import Model, load_checkpoint
+    from how2.tools.baselines.search import hypotheses
 
-    say(f"Decoding {selection.account} of {split} with {run}.")
+    say(f"Decoding {selection.description} of {split} with {run}.")
     examples = _normalised(run, selection.examples)
     model = Model.restore(run.task, load_checkpoint(run.best))
     batches = Batches(run.workdir, examples, model)
@@ -85,8 +88,8 @@ def decode_run(run: Run, split: str, device: str, beam: int | None = None, out: 
     return score_texts(run.task.metric, references, outputs, [example.video_id for example in examples])
 
 
-def _train_origin(origin: Run, recipe: Recipe, options: Options) -> str:
-    """Finish the plain run, under its own settings if it has begun. Returns a digest of its best model."""
+def _train_plain_run(origin: Run, recipe: Recipe, options: Options) -> str:
+    """Finish the plain run, under its own settings if it has begun, and return its best model's digest."""
     earlier = origin.setup() if origin.last.exists() or origin.best.exists() else None
     for key in _INHERITED:
         if earlier and getattr(earlier.recipe, key) != getattr(recipe, key):
@@ -97,7 +100,7 @@ def _train_origin(origin: Run, recipe: Recipe, options: Options) -> str:
             )
     try:
         train_run(origin, Options(device=options.device) if earlier else replace(options, force=False))
-    except Outdated as error:
+    except SetupChanged as error:
         raise How2Error(
             f"The corpus has changed since {origin} was trained. Run `{origin.command} --force`."
         ) from error
@@ -107,17 +110,17 @@ def _train_origin(origin: Run, recipe: Recipe, options: Options) -> str:
 def _validation(run: Run, recipe: Recipe, train: Selection) -> list[Example]:
     try:
         selection = select_split(run, recipe, "val", train.visual_model)
-    except Lacking as lack:
+    except MissingData as missing:
         examples = train.examples[:: len(train.examples) // _STAND_INS + 1]
         stand_ins = counted(len(examples), "train example")
-        say(f"This corpus has no {lack.what}. Validating on {stand_ins}, which cannot show overfitting.")
+        say(f"This corpus has no {missing.what}. Validating on {stand_ins}, which cannot show overfitting.")
         return _normalised(run, examples)
-    say(f"Validating on {selection.account}.")
+    say(f"Validating on {selection.description}.")
     return _normalised(run, selection.examples)
 
 
 def _normalised(run: Run, examples: list[Example]) -> list[Example]:
-    """Lower case without punctuation, as in the paper. Summaries are already tokenised, and keep theirs."""
+    """Return the examples in lower case without punctuation, as in the paper. Summaries stay as they are."""
     if run.task.summarises:
         return examples
     return [

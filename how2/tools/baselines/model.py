@@ -1,4 +1,4 @@
-"""A network with its vocabularies and recipe: all that decoding needs, kept in one file."""
+"""Save and restore a trained model."""
 
 import pickle
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ from how2.tools.baselines.vocabulary import Vocabulary
 
 @dataclass
 class Model:
+    """A network with its vocabularies and recipe, which is all that decoding needs."""
+
     task: Task
     recipe: Recipe
     # None for speech.
@@ -33,6 +35,7 @@ class Model:
         self.network = Network(self.task, self.recipe, sources, len(self.target), self.visual)
 
     def state(self) -> dict[str, Any]:
+        """Return the model as the tensors and plain values of a checkpoint."""
         return {
             "recipe": msgspec.to_builtins(self.recipe),
             "source": self.source.model if self.source else None,
@@ -43,6 +46,7 @@ class Model:
 
     @classmethod
     def restore(cls, task: Task, state: dict[str, Any]) -> "Model":
+        """Return the model that a checkpoint holds."""
         source = Vocabulary(state["source"]) if state["source"] else None
         recipe = msgspec.convert(state["recipe"], Recipe)
         model = cls(task, recipe, source, Vocabulary(state["target"]), state["visual"])
@@ -50,13 +54,14 @@ class Model:
         return model
 
     def adapted(self, recipe: Recipe, visual: int) -> "Model":
-        """This model with a visual shift added, which as yet shifts nothing."""
+        """Return a copy of this model with a visual shift added, which starts at zero."""
         model = Model(self.task, recipe, self.source, self.target, visual)
         model.network.load_state_dict(model.network.state_dict() | self.network.state_dict())
         return model
 
 
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
+    """Write a checkpoint atomically."""
     # Writing to a file itself, torch would turn a full disk into an error of its own.
     buffer = BytesIO()
     torch.save(state, buffer)
@@ -64,6 +69,7 @@ def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
 
 
 def load_checkpoint(path: Path) -> dict[str, Any]:
+    """Return a checkpoint's content on the CPU, without running any code in it."""
     data = path.read_bytes()
     try:
         return torch.load(BytesIO(data), map_location="cpu", weights_only=True)

@@ -24,6 +24,8 @@ ADJUSTABLE = ("epochs", "stop_after", "beam", "save_seconds")
 
 
 class Recipe(Section, frozen=True):
+    """The hyperparameters of one task."""
+
     width: Count
     layers: Count
     vocabulary: Count
@@ -46,7 +48,7 @@ class Recipe(Section, frozen=True):
 
 
 def read_recipe(name: str, task: Task) -> Recipe:
-    """A bundled config or a user's file, laid over the paper's."""
+    """Return the settings of a bundled config or a user's file, laid over the paper's."""
     return convert(_settings(PAPER, task) | _settings(name, task), Recipe, f"the config {name}")
 
 

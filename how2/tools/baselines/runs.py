@@ -1,4 +1,4 @@
-"""One model's folder, and the record of what it was trained on."""
+"""A training run's folder, and the record of its settings, examples and epochs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,12 +17,12 @@ from how2.workdir.folder import Workdir
 _SETUP = "run.json"
 
 
-class Outdated(How2Error):
+class SetupChanged(How2Error):
     """A run's settings or examples are no longer those that it began with."""
 
 
 class Setup(msgspec.Struct):
-    """run.json. A run goes on only with the setup that it began with."""
+    """The content of run.json. A run resumes only with the setup that it began with."""
 
     recipe: Recipe
     # A digest of the train and validation examples.
@@ -32,6 +32,7 @@ class Setup(msgspec.Struct):
     origin: str | None = None
 
     def changes(self, now: "Setup") -> list[str]:
+        """Return a phrase for each difference that keeps the run from resuming."""
         before, after = msgspec.structs.asdict(self.recipe), msgspec.structs.asdict(now.recipe)
         changed = (key for key in before if key not in ADJUSTABLE and before[key] != after[key])
         changes = [f"`{key}` was {before[key]} and is now {after[key]}" for key in changed]
@@ -44,6 +45,8 @@ class Setup(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Run:
+    """The training of one task's plain or multimodal model with one seed, and the paths of its files."""
+
     workdir: Workdir
     task: Task
     multimodal: bool
@@ -70,8 +73,8 @@ class Run:
         return self.folder / "metrics.jsonl"
 
     @property
-    def origin(self) -> "Run | None":
-        """The plain run that this one adapts. The multimodal summariser is trained from scratch."""
+    def plain_run(self) -> "Run | None":
+        """Return the plain run that this one adapts. The multimodal summariser is trained from scratch."""
         return replace(self, multimodal=False) if self.multimodal and not self.task.summarises else None
 
     @property
@@ -79,23 +82,24 @@ class Run:
         return f"how2 train {self.task.name}{' --multimodal' if self.multimodal else ''} --seed {self.seed}"
 
     def setup(self) -> Setup | None:
+        """Return the setup that the run began with, or None if it has not begun."""
         path = self.folder / _SETUP
         return _read_setup(path) if path.exists() else None
 
     def remembered_recipe(self) -> Recipe | None:
-        """This run's recipe, else that of its plain twin, else that of another seed of either."""
+        """Return this run's recipe, else that of the plain model, else that of another seed of either."""
         folders = self.folder, replace(self, multimodal=False).folder
         paths = [folder / _SETUP for folder in folders]
         paths += [path for folder in folders for path in sorted(folder.parent.glob(f"seed-*/{_SETUP}"))]
         return next((_read_setup(path).recipe for path in paths if path.exists()), None)
 
-    def begin(self, setup: Setup, afresh: bool) -> None:
+    def begin(self, setup: Setup, force: bool) -> None:
         """Record the setup. Earlier training is kept if it had the same one, and never silently lost."""
-        if afresh:
+        if force:
             remove_folder(self.folder)
         earlier = self.setup()
         if earlier and (self.last.exists() or self.best.exists()) and (changes := earlier.changes(setup)):
-            raise Outdated(
+            raise SetupChanged(
                 f"The run in {self.folder} cannot go on: {'; '.join(changes)}. "
                 "Pass `--force` to discard it, or move that folder away to keep it."
             )
@@ -103,7 +107,7 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Each run has its own lock, so that several tasks and seeds can train side by side."""
+        """Hold the run's own lock, so that other tasks and seeds can train side by side."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock")).acquire(blocking=False)
@@ -118,3 +122,62 @@ def _read_setup(path: Path) -> Setup:
         return msgspec.json.decode(path.read_bytes(), type=Setup)
     except msgspec.DecodeError as error:
         raise How2Error(f"{path} is damaged ({error}). Delete its folder to train again.") from error
+
+
+class Epoch(msgspec.Struct):
+    """One line of metrics.jsonl. Losses are cross-entropy per token."""
+
+    epoch: int
+    learning_rate: float
+    train_loss: float
+    val_loss: float
+    val_score: float
+    # Whether it has the best score so far, or an equal one and a lower loss.
+    best: bool
+    # Epochs without gain, up to this one.
+    stalled: int
+
+
+class History(msgspec.Struct):
+    """A run's finished epochs, from which its learning rate and its end follow."""
+
+    epochs: list[Epoch] = []
+    # How far the epoch under way has come.
+    steps: int = 0
+    loss: float = 0.0
+    tokens: int = 0
+
+    @property
+    def best(self) -> Epoch:
+        """Return the epoch with the best validation score."""
+        return next(epoch for epoch in reversed(self.epochs) if epoch.best)
+
+    def learning_rate(self, recipe: Recipe) -> float:
+        """Return the rate for the next epoch, halved after every `halve_after` epochs without gain."""
+        halvings = sum(epoch.stalled > 0 and epoch.stalled % recipe.halve_after == 0 for epoch in self.epochs)
+        return recipe.learning_rate / 2**halvings
+
+    def finished(self, recipe: Recipe) -> bool:
+        """Return whether training has reached its last epoch or stopped gaining."""
+        return len(self.epochs) >= recipe.epochs or self._stalled() >= recipe.stop_after
+
+    def close_epoch(self, recipe: Recipe, loss: float, score: float, higher_is_better: bool) -> Epoch:
+        """Record the current epoch with its validation loss and score, and return it."""
+        sign = 1 if higher_is_better else -1
+        best = all((sign * score, -loss) > (sign * each.val_score, -each.val_loss) for each in self.epochs)
+        gain = best or (recipe.loss_is_gain and all(loss < each.val_loss for each in self.epochs))
+        epoch = Epoch(
+            epoch=len(self.epochs) + 1,
+            learning_rate=self.learning_rate(recipe),
+            train_loss=self.loss / self.tokens,
+            val_loss=loss,
+            val_score=score,
+            best=best,
+            stalled=0 if gain else self._stalled() + 1,
+        )
+        self.epochs.append(epoch)
+        self.steps, self.loss, self.tokens = 0, 0.0, 0
+        return epoch
+
+    def _stalled(self) -> int:
+        return self.epochs[-1].stalled if self.epochs else 0

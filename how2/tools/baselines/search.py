@@ -1,8 +1,13 @@
-"""Batched beam search. A sentence's result does not depend on the others in its batch."""
+"""Decode by batched beam search. A sentence's result does not depend on the others in its batch."""
+
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
+from how2.common.console import progress
+from how2.tools.baselines.batches import Batches
+from how2.tools.baselines.model import Model
 from how2.tools.baselines.network import Batch, Network
 from how2.tools.baselines.vocabulary import END, PAD, START, UNKNOWN
 
@@ -12,7 +17,7 @@ _LENGTH_RATIO, _LENGTH_MARGIN = 3, 30
 
 @torch.inference_mode()
 def beam_search(network: Network, batch: Batch, beam: int, max_output: int) -> list[list[int]]:
-    """Each source's output with the highest log-probability per token, without its END."""
+    """Return each source's output with the highest log-probability per token, without its END."""
     decoder = network.decoder
     state, memories = network.start(batch)
     limits = (memories[0].mask.sum(1) * _LENGTH_RATIO + _LENGTH_MARGIN).clamp(max=max_output)
@@ -46,7 +51,7 @@ def _ended(tokens: Tensor, scores: Tensor) -> Tensor:
 
 
 def _allowed(log_probabilities: Tensor, ended: Tensor) -> Tensor:
-    """An ended hypothesis goes on with padding, for free. The others go on with real tokens."""
+    """Mask the next tokens, so that an ended hypothesis gets padding for free and the others real tokens."""
     log_probabilities[..., [UNKNOWN, START]] = -torch.inf
     log_probabilities.masked_fill_(ended[..., None], -torch.inf)
     log_probabilities[..., PAD] = torch.where(ended, 0.0, -torch.inf)
@@ -59,3 +64,31 @@ def _best(tokens: Tensor, scores: Tensor) -> list[int]:
     # A loop that was cut off is likely token by token, yet worse than anything that ended.
     best = per_token.masked_fill(ended.any() & ~ended, -torch.inf).argmax()
     return [token for token in tokens[best].tolist() if token not in (PAD, END)]
+
+
+def hypotheses(model: Model, batches: Batches, beam: int, device: torch.device) -> list[str]:
+    """Return the outputs in the examples' order. Decoding is in float32, so that batching changes nothing."""
+    texts = [""] * len(batches.examples)
+    for batch in _each(model, batches, device, "decode"):
+        outputs = beam_search(model.network, batch, beam, model.recipe.max_output)
+        for position, output in zip(batch.positions, outputs, strict=True):
+            texts[position] = model.target.decode(output)
+    return texts
+
+
+@torch.no_grad()
+def loss_per_token(model: Model, batches: Batches, device: torch.device) -> float:
+    """Return the mean cross-entropy of the targets, in nats per token."""
+    loss = tokens = 0.0
+    for batch in _each(model, batches, device, "validate"):
+        loss += model.network(batch).item()
+        tokens += batch.target.lengths.sum().item()
+    return loss / tokens
+
+
+def _each(model: Model, batches: Batches, device: torch.device, label: str) -> Iterator[Batch]:
+    model.network.to(device).eval()
+    plan = batches.in_order(model.recipe.batch)
+    with progress(batches.load(plan, device), label=label, unit="batch", total=len(plan)) as bar:
+        bar.leave = False
+        yield from bar

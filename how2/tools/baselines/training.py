@@ -1,4 +1,4 @@
-"""The training loop. All its randomness follows from the seed, epoch and step, so a resumed run is exact."""
+"""Train a model. All randomness follows from the seed, epoch and step, so a resumed run is exact."""
 
 import math
 import time
@@ -8,20 +8,67 @@ import msgspec
 import numpy as np
 import torch
 
-from how2.common.console import progress, say
+from how2.common.console import counted, progress, say
 from how2.common.errors import How2Error
 from how2.common.files import write_bytes
-from how2.tools.baselines.batches import Batches
-from how2.tools.baselines.evaluation import hypotheses, loss_per_token
-from how2.tools.baselines.history import Epoch, History
-from how2.tools.baselines.model import Model, save_checkpoint
+from how2.tools.baselines.batches import Batches, read_visual
+from how2.tools.baselines.examples import Example
+from how2.tools.baselines.model import Model, load_checkpoint, save_checkpoint
 from how2.tools.baselines.network import Batch
-from how2.tools.baselines.runs import Run
+from how2.tools.baselines.recipe import Recipe
+from how2.tools.baselines.runs import Epoch, History, Run
+from how2.tools.baselines.search import hypotheses, loss_per_token
+from how2.tools.baselines.vocabulary import Vocabulary
 from how2.tools.scoring.metrics import METRICS
 from how2.workdir.manifest import encode
 
 
+def fit(
+    run: Run, recipe: Recipe, train: list[Example], validation: list[Example], device: torch.device
+) -> None:
+    """Train a run's model, starting from its last checkpoint, from the plain model or from scratch."""
+    if run.best.exists() and run.metrics.exists() and not run.last.exists():
+        say(f"{run.last} is gone, so training cannot go on. Keeping {run.best.name}; `--force` starts again.")
+        return
+    torch.manual_seed(run.seed)
+    state = load_checkpoint(run.last) if run.last.exists() else None
+    model = Model.restore(run.task, state) if state else _new_model(run, recipe, train)
+    model.recipe = recipe
+    parameters = sum(parameter.numel() for parameter in model.network.parameters())
+    say(f"{parameters / 1e6:.2f}M parameters, on {device}.")
+
+    batches = Batches(run.workdir, train, model)
+    skipped = len(train) - len(batches.within(recipe.skip_over))
+    unit = "frames" if run.task.reads_speech else "tokens"
+    if skipped == len(train):
+        raise How2Error(f"Every example is longer than `skip_over`, {recipe.skip_over} {unit}.")
+    if skipped:
+        say(f"Leaving out {counted(skipped, 'example')} longer than {recipe.skip_over:,} {unit}.")
+
+    trainer = Trainer(run, model, device)
+    if state:
+        trainer.resume(state)
+    best = trainer.fit(batches, Batches(run.workdir, validation, model))
+    epochs = len(trainer.history.epochs)
+    say(f"Trained. Epoch {best.epoch} of {epochs} is the best: {trainer.metric.label} {best.val_score:.1f}.")
+
+
+def _new_model(run: Run, recipe: Recipe, train: list[Example]) -> Model:
+    task = run.task
+    visual = read_visual(run.workdir.resolve(str(train[0].visual))).shape[-1] if run.multimodal else None
+    if run.plain_run and visual:
+        return Model.restore(task, load_checkpoint(run.plain_run.best)).adapted(recipe, visual)
+
+    def learn(texts: list[str | None]) -> Vocabulary:
+        return Vocabulary.learn([text for text in texts if text], recipe.vocabulary, task.summarises)
+
+    source = None if task.reads_speech else learn([example.text for example in train])
+    return Model(task, recipe, source, learn([example.target for example in train]), visual)
+
+
 class Trainer:
+    """The training loop of one run, with its optimiser, validation and checkpoints."""
+
     def __init__(self, run: Run, model: Model, device: torch.device) -> None:
         self.run, self.model, self.recipe, self.device = run, model, model.recipe, device
         self.metric = METRICS[run.task.metric]
@@ -36,6 +83,7 @@ class Trainer:
         self._saved = time.monotonic()
 
     def resume(self, state: dict[str, Any]) -> None:
+        """Restore the optimiser and the history from a checkpoint."""
         self.optimiser.load_state_dict(state["optimiser"])
         # A run that began on a CPU has no scale yet.
         if state["scaler"]:
@@ -98,7 +146,9 @@ class Trainer:
     def _validate(self, validation: Batches) -> Epoch:
         loss = loss_per_token(self.model, validation, self.device)
         outputs = hypotheses(self.model, validation, self.recipe.validation_beam, self.device)
-        score = self.metric.tally([example.target or "" for example in validation.examples], outputs).score
+        score = self.metric.statistics(
+            [example.target or "" for example in validation.examples], outputs
+        ).score
         return self.history.close_epoch(self.recipe, loss, score, self.metric.higher_is_better)
 
     def _save(self) -> None:

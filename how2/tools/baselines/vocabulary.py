@@ -1,4 +1,4 @@
-"""Text to numbers and back: SentencePiece pieces, or whole words for summaries."""
+"""Convert between text and token ids: SentencePiece pieces, or whole words for summaries."""
 
 from collections.abc import Sequence
 from io import BytesIO
@@ -14,13 +14,15 @@ _LONGEST_LINE = 1 << 24
 
 
 class Vocabulary:
+    """A SentencePiece model, kept as bytes so that it fits in a checkpoint."""
+
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = SentencePieceProcessor(model_proto=model)
 
     @classmethod
     def learn(cls, texts: Sequence[str], size: int, whole_words: bool = False) -> "Vocabulary":
-        """At most `size` entries, and one more for padding. A small text gives fewer."""
+        """Return a vocabulary of at most `size` entries, and one more for padding."""
         characters: set[str] = set()
         for text in texts:
             characters.update(text)
@@ -52,7 +54,9 @@ class Vocabulary:
         return self._processor.get_piece_size()
 
     def encode(self, text: str, limit: int | None = None) -> list[int]:
+        """Return the ids of the text's first `limit` tokens, followed by END."""
         return [*self._processor.encode(text)[:limit], END]
 
     def decode(self, numbers: Sequence[int]) -> str:
+        """Return the text of some token ids."""
         return " ".join(self._processor.decode(list(numbers)).split())

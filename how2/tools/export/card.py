@@ -1,4 +1,4 @@
-"""The dataset card: what an export holds, where it came from, how it was made and how to cite it."""
+"""Write the dataset card: what an export holds, where it came from, how it was made and how to cite it."""
 
 import re
 from collections import Counter
@@ -14,8 +14,7 @@ import yaml
 from how2.common.files import write_bytes
 from how2.config import Config
 from how2.records import Video
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import Format
+from how2.tools.export.format import Contents, Format
 from how2.workdir.manifest import encode
 
 _PART_LABELS = {
@@ -64,7 +63,7 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         sources=Counter((_origin(video), video.license or "not stated") for video in videos).most_common(),
         official=any(video.official for video in videos),
         automatic=sum(video.automatic_subtitles for video in videos),
-        settings=_yaml(_shaping(settings)),
+        settings=_yaml(_corpus_settings(settings)),
     )
     write_bytes(folder / "README.md", card.encode(errors="replace"))
     rows = (
@@ -82,7 +81,7 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
 
 
 def _header(name: str, target: Format, contents: Contents) -> dict[str, Any]:
-    """The metadata that the Hugging Face hub and `load_dataset` read from a card."""
+    """Return the metadata that the Hugging Face hub and `load_dataset` read from a card."""
     header: dict[str, Any] = {
         "pretty_name": name,
         "language": [contents.language, *sorted(contents.translations)],
@@ -94,7 +93,7 @@ def _header(name: str, target: Format, contents: Contents) -> dict[str, Any]:
 
 
 def _parts(target: Format, contents: Contents) -> dict[str, str]:
-    """The labels of the parts that this export holds."""
+    """Return the labels of the parts that this export holds."""
     held = {"text", "words", *target.parts} & set(contents.parts)
     languages = sorted(contents.translations) if "translations" in target.parts else []
     return {part: label for part, label in _PART_LABELS.items() if part in held} | {
@@ -102,26 +101,26 @@ def _parts(target: Format, contents: Contents) -> dict[str, str]:
     }
 
 
-def _shaping(settings: Config) -> dict[str, Any]:
+def _corpus_settings(settings: Config) -> dict[str, Any]:
     values = msgspec.to_builtins(settings)
-    shaping = {
+    chosen = {
         section: {key: _shareable(values[section][key]) for key in keys}
         for section, keys in _SETTINGS.items()
     }
     if settings.align.aligner == "gmm":
-        del shaping["align"]["model"]
-    return shaping
+        del chosen["align"]["model"]
+    return chosen
 
 
 def _shareable(value: Any) -> Any:
-    """A setting without the folders of the machine on which the corpus was built."""
+    """Return a setting without the folders of the machine on which the corpus was built."""
     if isinstance(value, list):
         return [_shareable(each) for each in value]
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def _address(video: Video) -> str:
-    """A file's name, or a URL without the password or signature that it may carry."""
+    """Return a file's name, or a URL without the password or signature that it may carry."""
     source = video.source or video.media or video.subtitles or ""
     if not re.match("https?://", source, re.IGNORECASE):
         return Path(source).name
@@ -138,7 +137,7 @@ def _origin(video: Video) -> str:
 
 
 def _literal(text: str) -> str:
-    """Text that Markdown shows as it is, even in a table."""
+    """Return text escaped so that Markdown shows it as it is, even in a table."""
     return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(text.split()))
 
 

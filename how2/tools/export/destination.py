@@ -1,4 +1,4 @@
-"""The folder that an export goes to. Only files that an earlier export wrote, unchanged, are replaced."""
+"""Manage an export's folder. Only files that an earlier export wrote, and nobody changed, are replaced."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -11,11 +11,11 @@ from xxhash import xxh3_64
 from how2.common.errors import How2Error
 from how2.common.files import remove_folder, write_bytes
 
-_RECEIPT = ".how2-export.json"
+_FILE_LIST = ".how2-export.json"
 _STAGING = ".how2-export.partial"
 
 
-class _Receipt(msgspec.Struct):
+class _FileList(msgspec.Struct):
     format: str
     # Each file's digest, by its path within the folder.
     files: dict[str, str]
@@ -23,7 +23,7 @@ class _Receipt(msgspec.Struct):
 
 @contextmanager
 def export_folder(out: Path, format_name: str) -> Iterator[Path]:
-    """An empty folder whose files take the place of the last export's once the block succeeds."""
+    """Yield an empty folder whose files replace the last export's once the block succeeds."""
     previous = _previous_files(out, format_name)
     staging = out / _STAGING
     remove_folder(staging)
@@ -32,10 +32,10 @@ def export_folder(out: Path, format_name: str) -> Iterator[Path]:
         yield staging
         files = sorted(str(path.relative_to(staging)) for path in staging.rglob("*") if path.is_file())
         _refuse_to_replace(out / name for name in files if name not in previous and (out / name).exists())
-        receipt = _Receipt(format_name, {name: _digest(staging / name) for name in files})
-        # In this order, the receipt names every exported file in the folder wherever the command stops.
+        listed = _FileList(format_name, {name: _digest(staging / name) for name in files})
+        # In this order, the list names every exported file in the folder wherever the command stops.
         _remove(out, previous)
-        write_bytes(out / _RECEIPT, msgspec.json.encode(receipt))
+        write_bytes(out / _FILE_LIST, msgspec.json.encode(listed))
         for name in files:
             (out / name).parent.mkdir(exist_ok=True)
             (staging / name).replace(out / name)
@@ -46,19 +46,21 @@ def export_folder(out: Path, format_name: str) -> Iterator[Path]:
 def _previous_files(out: Path, format_name: str) -> set[str]:
     if out.exists() and not out.is_dir():
         raise How2Error(f"{out} is a file. Give --out a folder.")
-    if not (out / _RECEIPT).exists():
+    if not (out / _FILE_LIST).exists():
         # Hidden files, such as those of a fresh git clone, are in nobody's way.
         if any(out.glob("[!.]*")):
             raise How2Error(f"{out} holds files that how2 did not export. Give --out a new or empty folder.")
         return set()
     try:
-        receipt = msgspec.json.decode((out / _RECEIPT).read_bytes(), type=_Receipt)
+        listed = msgspec.json.decode((out / _FILE_LIST).read_bytes(), type=_FileList)
     except msgspec.DecodeError as error:
-        raise How2Error(f"{out / _RECEIPT} is damaged. Remove the folder, or give --out another.") from error
-    if receipt.format != format_name:
-        raise How2Error(f"{out} holds a {receipt.format} export. Give --out another folder.")
-    present = {name for name in receipt.files if (out / name).is_file() and _is_inside(name)}
-    _refuse_to_replace(out / name for name in sorted(present) if _digest(out / name) != receipt.files[name])
+        raise How2Error(
+            f"{out / _FILE_LIST} is damaged. Remove the folder, or give --out another."
+        ) from error
+    if listed.format != format_name:
+        raise How2Error(f"{out} holds a {listed.format} export. Give --out another folder.")
+    present = {name for name in listed.files if (out / name).is_file() and _is_inside(name)}
+    _refuse_to_replace(out / name for name in sorted(present) if _digest(out / name) != listed.files[name])
     return present
 
 

@@ -1,19 +1,79 @@
-"""What each export format declares."""
+"""What each export format declares, and the totals that it is given."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from how2.tools.export.contents import Contents
-from how2.tools.export.items import Item, Talk
+from how2.records import Video
+from how2.tools.export.items import Item, Recording
 
 # Large enough to stream well, and small enough to share among a loader's workers.
 SHARD_BYTES = 500_000_000
 
 
-class Need(NamedTuple):
+@dataclass
+class SplitContents:
+    """The videos and totals of one split."""
+
+    videos: list[Video] = field(default_factory=list)
+    sentences: int = 0
+    words: int = 0
+    seconds: float = 0.0
+    # How many sentences have each part: audio, text, text_pt, speech_features and so on.
+    parts: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Contents:
+    """What an export holds, counted before it is written."""
+
+    language: str
+    splits: dict[str, SplitContents] = field(default_factory=dict)
+    translations: set[str] = field(default_factory=set)
+    speech_models: set[str] = field(default_factory=set)
+    visual_models: set[str] = field(default_factory=set)
+
+    def add(self, split: str, recording: Recording) -> None:
+        """Count one video and its sentences in a split."""
+        counts = self.splits.setdefault(split, SplitContents())
+        counts.videos.append(recording.video)
+        for item in recording.items:
+            counts.sentences += 1
+            counts.words += len((item.text or "").split())
+            counts.seconds += item.span[1] - item.span[0] if item.span else 0
+            parts = {
+                "text": item.text,
+                "words": item.timed_words(),
+                "audio": item.audio_file,
+                "video": item.video_file,
+            }
+            counts.parts.update(name for name, part in parts.items() if part)
+            counts.parts.update(
+                [*(f"text_{language}" for language in item.translations), *item.array_readers]
+            )
+            self.translations.update(item.translations)
+        if recording.features.speech:
+            self.speech_models.add(recording.features.speech.model)
+        if recording.features.visual:
+            self.visual_models.add(recording.features.visual.model)
+
+    @property
+    def videos(self) -> list[Video]:
+        return [video for counts in self.splits.values() for video in counts.videos]
+
+    @property
+    def sentences(self) -> int:
+        return sum(counts.sentences for counts in self.splits.values())
+
+    @property
+    def parts(self) -> Counter[str]:
+        return sum((counts.parts for counts in self.splits.values()), Counter())
+
+
+class Requirement(NamedTuple):
     """What a sentence must have for a format to hold it."""
 
     what: str
@@ -21,19 +81,21 @@ class Need(NamedTuple):
     remedy: str
 
 
-AUDIO = Need(
+AUDIO = Requirement(
     "audio", lambda item: item.audio_file is not None, "Audio needs the videos' media and `how2 cut`."
 )
 
 
 @dataclass(frozen=True)
 class Format:
+    """An export format: how to write a split, and what the dataset card says about it."""
+
     title: str
-    # Writes one split's talks into a folder.
-    write: Callable[[Path, str, Iterable[Talk], Contents], None]
+    # Writes one split's recordings into a folder.
+    write: Callable[[Path, str, Iterable[Recording], Contents], None]
     # For the dataset card, in Markdown. `{split}` stands for the name of a split.
     usage: str
-    need: Need | None = None
+    requires: Requirement | None = None
     # The parts of a sentence, besides its text and times, that the format has room for.
     parts: tuple[str, ...] = ()
     # The pattern of a split's files, if the model hub can read them.
@@ -44,15 +106,15 @@ class Format:
 ALL_PARTS = ("translations", "audio", "video", "speech_features", "sentence_vector", "video_vector")
 
 
-def in_lots(items: Iterable[Item], limit: int) -> Iterator[tuple[int, Iterator[Item]]]:
-    """Numbered runs of consecutive items, each ending once it holds about `limit` bytes."""
+def group_by_size(items: Iterable[Item], limit: int) -> Iterator[tuple[int, Iterator[Item]]]:
+    """Yield numbered groups of consecutive items, each ending once it holds about `limit` bytes."""
     number = held = 0
 
-    def lot_of(item: Item) -> int:
+    def group_of(item: Item) -> int:
         nonlocal number, held
         if held >= limit:
             number, held = number + 1, 0
         held += item.estimate_bytes()
         return number
 
-    return groupby(items, lot_of)
+    return groupby(items, group_of)

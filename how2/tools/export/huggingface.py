@@ -1,4 +1,4 @@
-"""Parquet shards with the media inside, as the Hugging Face hub stores data sets."""
+"""Export Parquet shards with the media inside, as the Hugging Face hub stores data sets."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from pyarrow.parquet import ParquetWriter
 
 from how2.records import SAMPLE_RATE
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import ALL_PARTS, SHARD_BYTES, Format, in_lots
-from how2.tools.export.items import Item, Talk
+from how2.tools.export.format import ALL_PARTS, SHARD_BYTES, Contents, Format, group_by_size
+from how2.tools.export.items import SENTENCE_FIELDS, Item, Recording
 
 _USAGE = """\
 ```python
@@ -41,22 +40,24 @@ _OPTIONAL_COLUMNS = {
 }
 
 
-def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
+def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: Contents) -> None:
     schema = _schema(contents)
     (folder / "data").mkdir(exist_ok=True)
-    for number, shard in in_lots((item for talk in talks for item in talk.items), SHARD_BYTES):
+    for number, shard in group_by_size(
+        (item for recording in recordings for item in recording.items), SHARD_BYTES
+    ):
         path = folder / "data" / f"{split}-{number:05}.parquet"
         # Media and features never repeat, so a dictionary of their values would only cost time.
         with path.open("wb") as file, ParquetWriter(file, schema, use_dictionary=False) as writer:
-            for _, group in in_lots(shard, _ROW_GROUP_BYTES):
+            for _, group in group_by_size(shard, _ROW_GROUP_BYTES):
                 writer.write_table(_table([_row(item) for item in group], schema))
 
 
 def _schema(contents: Contents) -> pa.Schema:
-    """One schema for all splits, with no column for a part that the whole corpus lacks."""
-    texts = ["text", "normalised_text", *(f"text_{language}" for language in sorted(contents.translations))]
+    """Return one schema for all splits, with no column for a part that the whole corpus lacks."""
+    texts = ["normalised_text", *(f"text_{language}" for language in sorted(contents.translations))]
     columns = {
-        **dict.fromkeys(["id", "video_id"], pa.string()),
+        **{name: pa.from_numpy_dtype(kind) for name, kind in SENTENCE_FIELDS.items()},
         **{name: kind for name, kind in _OPTIONAL_COLUMNS.items() if name in contents.parts},
         **dict.fromkeys(texts, pa.string()),
         "words": pa.list_(pa.struct({"text": pa.string(), "start": pa.float64(), "end": pa.float64()})),
@@ -88,7 +89,7 @@ def _table(rows: list[dict[str, Any]], schema: pa.Schema) -> pa.Table:
 
 
 def _matrices(matrices: Sequence[NDArray[np.float32] | None]) -> pa.ChunkedArray:
-    """Arrow converts no 2D array by itself, and a list of rows would cost an object per frame."""
+    """Return matrices as nested Arrow lists, without making a Python object for each frame."""
     chunks = []
     for matrix in matrices:
         if matrix is None:

@@ -16,6 +16,9 @@ from how2.records import Features, Member, Video
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
+# The fields of `Sentence` that exports copy, with their types. TextGrid and CTM have no room for more.
+SENTENCE_FIELDS: dict[str, type] = {"id": str, "video_id": str, "text": str}
+
 _DECIMALS = 7
 _FEATURE_BYTES_PER_SECOND = 100 * 43 * 4
 _VECTOR_BYTES = 2048 * 4
@@ -24,6 +27,8 @@ _VERIFY = "Run `how2 verify` to check the corpus."
 
 
 class Interval(NamedTuple):
+    """A labelled stretch of a video, in seconds."""
+
     start: float
     end: float
     text: str
@@ -35,6 +40,7 @@ class Item(Example):
     def __init__(self, workdir: Workdir, video: VideoEntry, entry: SentenceEntry) -> None:
         super().__init__(workdir, video, entry)
         clip = entry.clip
+        self.fields = {name: getattr(entry.sentence, name) for name in SENTENCE_FIELDS}
         self.title = video.video.title
         self.span = entry.span
         self.audio_file = _existing(workdir, clip.audio if clip else None)
@@ -48,17 +54,18 @@ class Item(Example):
         self.array_readers = {name: read for name, (read, present) in readers.items() if present}
 
     def arrays(self) -> dict[str, NDArray[np.float32]]:
+        """Return the speech features and visual vectors that the sentence has, by name."""
         return {name: read() for name, read in self.array_readers.items()}
 
     def estimate_bytes(self) -> int:
-        """Roughly what the sentence takes up with all its parts."""
+        """Return roughly how many bytes the sentence takes up with all its parts."""
         size = sum(path.stat().st_size for path in (self.audio_file, self.video_file) if path)
         if "speech_features" in self.array_readers and self.span:
             size += round((self.span[1] - self.span[0]) * _FEATURE_BYTES_PER_SECOND)
         return size + _VECTOR_BYTES * len(self.array_readers) + _RECORD_BYTES
 
     def timed_words(self) -> list[Interval]:
-        """The words that the aligner found, on the video's clock."""
+        """Return the words that the aligner found, in seconds of the video."""
         return [
             Interval(word.start, word.end, word.text)
             for word in self.words
@@ -66,14 +73,15 @@ class Item(Example):
         ]
 
     def record(self) -> dict[str, Any]:
-        """The fields of a format that has one clip per sentence. Word times count from the clip's start."""
+        """Return the fields for a format with one clip per sentence.
+
+        Word times count from the clip's start.
+        """
         return {
-            "id": self.id,
-            "video_id": self.video_id,
+            **self.fields,
             "start": self.start,
             "end": self.end,
             "score": self.score,
-            "text": self.text,
             "normalised_text": None if self.text is None else normalise(self.text),
             **{f"text_{language}": text for language, text in sorted(self.translations.items())},
             "words": [
@@ -92,31 +100,32 @@ class Item(Example):
 
 
 @dataclass
-class Talk:
+class Recording:
     """A video and its sentences in the dataset."""
 
     video: Video
     features: Features
     # The whole video's audio.
-    recording: Path | None
+    audio_file: Path | None
     items: list[Item]
 
 
-def read_talks(catalog: Catalog, members: list[Member]) -> Iterator[Talk]:
+def read_recordings(catalog: Catalog, members: list[Member]) -> Iterator[Recording]:
+    """Yield each member of the dataset with its sentences, reading one video at a time."""
     for member in members:
         entry = catalog.assembled(member)
         recording = next((each.clip.recording for each in entry.sentences if each.clip), None)
         items = [Item(catalog.workdir, entry, each) for each in entry.sentences]
-        yield Talk(entry.video, entry.features, _existing(catalog.workdir, recording), items)
+        yield Recording(entry.video, entry.features, _existing(catalog.workdir, recording), items)
 
 
 def elapsed(start: float, end: float) -> float:
-    """The difference without floating-point dust, yet exact to the sample."""
+    """Return `end - start` in seconds, without floating-point noise yet exact to the sample."""
     return round(end - start, _DECIMALS)
 
 
 def count_samples(path: Path) -> int:
-    """A WAV file's length, from its header."""
+    """Return a WAV file's length in samples, from its header."""
     try:
         with wave.open(str(path)) as file:
             return file.getnframes()

@@ -1,4 +1,4 @@
-"""Lhotse's recordings, supervisions and cuts, which name each video's WAV where it lies."""
+"""Export Lhotse's recordings, supervisions and cuts, which point to the WAV files in the work folder."""
 
 import gzip
 from collections.abc import Iterable
@@ -7,9 +7,8 @@ from typing import Any
 
 from how2.processing.text.normalise import normalise
 from how2.records import SAMPLE_RATE, to_samples, to_seconds
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import AUDIO, Format
-from how2.tools.export.items import Item, Talk, count_samples, elapsed
+from how2.tools.export.format import AUDIO, Contents, Format
+from how2.tools.export.items import Item, Recording, count_samples, elapsed
 from how2.workdir.manifest import encode
 
 _USAGE = """\
@@ -28,7 +27,7 @@ seconds of the recording.
 Row = dict[str, Any]
 
 
-def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
+def _write(folder: Path, split: str, videos: Iterable[Recording], contents: Contents) -> None:
     def manifest(kind: str) -> gzip.GzipFile:
         return gzip.GzipFile(folder / f"{kind}_{split}.jsonl.gz", "wb", compresslevel=4, mtime=0)
 
@@ -37,20 +36,20 @@ def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) 
         manifest("supervisions") as supervisions,
         manifest("cuts") as cuts,
     ):
-        for talk in talks:
-            recording = _recording(talk)
-            rows = [_supervision(item, recording, contents.language) for item in talk.items]
-            recordings.write(encode([recording]))
+        for each in videos:
+            source = _recording(each)
+            rows = [_supervision(item, source["num_samples"], contents.language) for item in each.items]
+            recordings.write(encode([source]))
             supervisions.write(encode(rows))
-            cuts.write(encode(_cut(row, recording) for row in rows))
+            cuts.write(encode(_cut(row, source) for row in rows))
 
 
-def _recording(talk: Talk) -> Row:
-    assert talk.recording
-    samples = count_samples(talk.recording)
+def _recording(recording: Recording) -> Row:
+    assert recording.audio_file
+    samples = count_samples(recording.audio_file)
     return {
-        "id": talk.video.id,
-        "sources": [{"type": "file", "channels": [0], "source": str(talk.recording)}],
+        "id": recording.video.id,
+        "sources": [{"type": "file", "channels": [0], "source": str(recording.audio_file)}],
         "sampling_rate": SAMPLE_RATE,
         "num_samples": samples,
         "duration": to_seconds(samples),
@@ -58,12 +57,13 @@ def _recording(talk: Talk) -> Row:
     }
 
 
-def _supervision(item: Item, recording: Row, language: str) -> Row:
+def _supervision(item: Item, samples: int, language: str) -> Row:
     assert item.span
     # An official sentence can outlast the copy of its video.
-    first, last = (min(to_samples(time), recording["num_samples"]) for time in item.span)
+    first, last = (min(to_samples(time), samples) for time in item.span)
     words = [[word.text, word.start, elapsed(word.start, word.end), None] for word in item.timed_words()]
     custom = {
+        **{name: value for name, value in item.fields.items() if name not in ("id", "video_id", "text")},
         "score": item.score,
         "normalised_text": item.text and normalise(item.text),
         # The name that Lhotse's speech translation datasets read.

@@ -1,12 +1,11 @@
-"""NVIDIA NeMo's speech manifests, which name the clips where they lie."""
+"""Export NVIDIA NeMo's speech manifests, which point to the clips in the work folder."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from how2.records import to_seconds
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import AUDIO, Format
-from how2.tools.export.items import Talk, count_samples
+from how2.tools.export.format import AUDIO, Contents, Format
+from how2.tools.export.items import Recording, count_samples
 from how2.workdir.manifest import encode
 
 _USAGE = """\
@@ -16,8 +15,8 @@ times count from the start of the clip. Any clips without text are in `{split}_u
 """
 
 
-def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
-    for item in (item for talk in talks for item in talk.items):
+def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: Contents) -> None:
+    for item in (item for recording in recordings for item in recording.items):
         assert item.audio_file
         row = {
             "audio_filepath": str(item.audio_file),

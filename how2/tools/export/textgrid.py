@@ -1,13 +1,12 @@
-"""Praat's TextGrids, in its long text format: one per video."""
+"""Export one Praat TextGrid per video, in the long text format."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from how2.common.files import write_lines
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import Format, Need
-from how2.tools.export.items import Interval, Talk, elapsed
+from how2.tools.export.format import Contents, Format, Requirement
+from how2.tools.export.items import Interval, Recording, elapsed
 
 _USAGE = """\
 `{split}/VIDEO.TextGrid` opens in Praat or ELAN beside the video's sound. Its tiers are `ids`, `sentences`,
@@ -18,16 +17,16 @@ that do go on in `ids 2`, `sentences 2` and so on.
 Tier = list[Interval]
 
 
-def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
-    for talk in talks:
-        tiers = _tiers(talk)
-        end = max([talk.video.duration or 0.0, *(tier[-1].end for tier in tiers.values() if tier)])
-        write_lines(folder / split / f"{talk.video.id}.TextGrid", _lines(tiers, end))
+def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: Contents) -> None:
+    for recording in recordings:
+        tiers = _tiers(recording)
+        end = max([recording.video.duration or 0.0, *(tier[-1].end for tier in tiers.values() if tier)])
+        write_lines(folder / split / f"{recording.video.id}.TextGrid", _lines(tiers, end))
 
 
-def _tiers(talk: Talk) -> dict[str, Tier]:
+def _tiers(recording: Recording) -> dict[str, Tier]:
     labelled: dict[str, Tier] = defaultdict(list, ids=[], sentences=[], words=[])
-    for item in talk.items:
+    for item in recording.items:
         assert item.span
         translations = {f"sentences-{language}": text for language, text in sorted(item.translations.items())}
         for name, text in {"ids": item.id, "sentences": item.text or "", **translations}.items():
@@ -41,7 +40,7 @@ def _tiers(talk: Talk) -> dict[str, Tier]:
 
 
 def without_overlaps(intervals: Tier) -> list[Tier]:
-    """Each interval in the first tier that has room. Praat has no room for one without length."""
+    """Return tiers with each interval in the first that has room. Praat allows none of zero length."""
     tiers: list[Tier] = [[]]
     rounded = (Interval(elapsed(0, max(start, 0)), elapsed(0, end), text) for start, end, text in intervals)
     for interval in sorted(each for each in rounded if each.end > each.start):
@@ -90,6 +89,8 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-_TIMES = Need("times", lambda item: item.span is not None, "Times need the videos' media and `how2 align`.")
+_TIMES = Requirement(
+    "times", lambda item: item.span is not None, "Times need the videos' media and `how2 align`."
+)
 
 FORMAT = Format("Praat TextGrids", _write, _USAGE, _TIMES, parts=("translations",))

@@ -1,4 +1,4 @@
-"""WebDataset's tar shards, which hold every part of every sentence."""
+"""Export WebDataset's tar shards, which hold every part of every sentence."""
 
 import io
 import tarfile
@@ -8,9 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from how2.tools.export.contents import Contents
-from how2.tools.export.format import ALL_PARTS, SHARD_BYTES, Format, in_lots
-from how2.tools.export.items import Item, Talk
+from how2.tools.export.format import ALL_PARTS, SHARD_BYTES, Contents, Format, group_by_size
+from how2.tools.export.items import Item, Recording
 
 _USAGE = """\
 ```python
@@ -28,8 +27,10 @@ them to train.
 """
 
 
-def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) -> None:
-    for number, items in in_lots((item for talk in talks for item in talk.items), SHARD_BYTES):
+def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: Contents) -> None:
+    for number, items in group_by_size(
+        (item for recording in recordings for item in recording.items), SHARD_BYTES
+    ):
         with tarfile.open(folder / f"{split}-{number:05}.tar", "w") as shard:
             for item in items:
                 for extension, data in _files(item):
@@ -39,7 +40,7 @@ def _write(folder: Path, split: str, talks: Iterable[Talk], contents: Contents) 
 
 
 def _key(sentence_id: str) -> str:
-    """WebDataset takes a name's first dot for the end of its key, so dots are escaped as in a URL."""
+    """Return the id with its dots escaped as in a URL, as WebDataset ends a key at the first dot."""
     return sentence_id.replace("%", "%25").replace(".", "%2E")
 
 

@@ -17,8 +17,8 @@ ROUGE_BETA = 1.2
 
 
 @dataclass(frozen=True)
-class Tally:
-    """One row of statistics per line, and the way from any sum of rows to a score in percent."""
+class LineStatistics:
+    """A row of statistics per line, and the function from any sum of rows to a score in percent."""
 
     rows: Statistics
     percent: Callable[[Statistics], float]
@@ -26,17 +26,20 @@ class Tally:
 
     @property
     def score(self) -> float:
+        """Return the score of all lines, in percent."""
         return float(self.percent(self.rows.sum(axis=0)))
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric's name, and the function from references and hypotheses to its statistics."""
+
     label: str
-    tally: Callable[[Sequence[str], Sequence[str]], Tally]
+    statistics: Callable[[Sequence[str], Sequence[str]], LineStatistics]
     higher_is_better: bool = True
 
 
-def _wer(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
+def _wer(references: Sequence[str], hypotheses: Sequence[str]) -> LineStatistics:
     rows = np.array(
         [
             (Levenshtein.distance(reference.split(), hypothesis.split()), len(reference.split()))
@@ -47,10 +50,12 @@ def _wer(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
     errors, words = map(int, rows.sum(axis=0))
     if not words:
         raise How2Error("The references hold no words, so there is no word error rate.")
-    return Tally(rows, lambda total: 100 * total[0] / max(total[1], 1), {"errors": errors, "words": words})
+    return LineStatistics(
+        rows, lambda total: 100 * total[0] / max(total[1], 1), {"errors": errors, "words": words}
+    )
 
 
-def _bleu(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
+def _bleu(references: Sequence[str], hypotheses: Sequence[str]) -> LineStatistics:
     bleu = BLEU()
     pairs = zip(references, hypotheses, strict=True)
     lines = (bleu.corpus_score([hypothesis], [[reference]]) for reference, hypothesis in pairs)
@@ -61,10 +66,10 @@ def _bleu(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
         matched, found = ngrams[: bleu.max_ngram_order], ngrams[bleu.max_ngram_order :]
         return BLEU.compute_bleu(matched, found, length, reference_length, bleu.smooth_method).score
 
-    return Tally(rows, percent, {"signature": str(bleu.get_signature())})
+    return LineStatistics(rows, percent, {"signature": str(bleu.get_signature())})
 
 
-def _rouge_l(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
+def _rouge_l(references: Sequence[str], hypotheses: Sequence[str]) -> LineStatistics:
     rows = np.array(
         [
             (_subsequence_f_score(reference.split(), hypothesis.split()), 1)
@@ -72,7 +77,7 @@ def _rouge_l(references: Sequence[str], hypotheses: Sequence[str]) -> Tally:
         ],
         float,
     )
-    return Tally(rows, lambda total: 100 * total[0] / total[1], {})
+    return LineStatistics(rows, lambda total: 100 * total[0] / total[1], {})
 
 
 def _subsequence_f_score(reference: list[str], hypothesis: list[str]) -> float:

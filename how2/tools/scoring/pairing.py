@@ -15,6 +15,8 @@ _SENTENCE_NUMBERS = re.compile(r"(_\d+)+$")
 
 @dataclass(frozen=True)
 class Pairs:
+    """References and hypotheses in matching order, with each line's video if the files have ids."""
+
     references: list[str]
     hypotheses: list[str]
     videos: list[str] | None
@@ -23,7 +25,10 @@ class Pairs:
 
 
 def read_pairs(reference: Path, hypothesis: Path, form: str | None = None, partial: bool = False) -> Pairs:
-    """`form` is both files', or None to find each one's. `partial` leaves out ids that one file lacks."""
+    """Read two files and match their lines.
+
+    `form` is that of both files, or None to detect each one's. `partial` leaves out ids that one file lacks.
+    """
     files = Transcript.read(reference), Transcript.read(hypothesis)
     if not files[0].first_words:
         raise How2Error(f"{reference} holds only blank lines.")
@@ -72,7 +77,7 @@ def _by_id(files: Sequence[Transcript], forms: Sequence[str], partial: bool) -> 
 
 
 def _respelled(hypotheses: dict[str, str], references: dict[str, str]) -> dict[str, str]:
-    """The hypotheses under the references' spelling of each id."""
+    """Return the hypotheses under the references' spelling of each id."""
     unmatched = {_sclite_key(key): key for key in references if key not in hypotheses}
     return {
         key if key in references else unmatched.pop(_sclite_key(key), key): text
@@ -81,7 +86,10 @@ def _respelled(hypotheses: dict[str, str], references: dict[str, str]) -> dict[s
 
 
 def _sclite_key(written: str) -> str:
-    """The official files write `-abc_0` as `_abc-_abc_0`: `<video>-<sentence>`, other dashes as `_`."""
+    """Return one key for a sentence id and its spelling in How2's sclite files.
+
+    Those write `-abc_0` as `_abc-_abc_0`: `<video>-<sentence>`, with other dashes as `_`.
+    """
     video, _, sentence = written.partition("-")
     sentence = sentence.replace("-", "_")
     return sentence if video and f"{sentence}_".startswith(f"{video}_") else written.replace("-", "_")

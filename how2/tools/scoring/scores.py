@@ -1,4 +1,4 @@
-"""A score with its bootstrap confidence interval."""
+"""Compute a score with its bootstrap confidence interval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from how2.common.console import counted
-from how2.tools.scoring.metrics import METRICS, Details, Statistics, Tally
+from how2.tools.scoring.metrics import METRICS, Details, LineStatistics, Statistics
 
 RESAMPLES = 1_000
 # Fewer videos than this say too little about how videos differ.
@@ -15,6 +15,8 @@ MIN_VIDEOS = 10
 
 @dataclass(frozen=True)
 class Score:
+    """A corpus-level score, in percent."""
+
     metric: str
     score: float
     # The 95% interval, or None for a single line.
@@ -36,11 +38,13 @@ def score_texts(
     metric: str, references: Sequence[str], hypotheses: Sequence[str], videos: Sequence[str] | None = None
 ) -> Score:
     """Score parallel lines. Errors cluster by speaker and topic, so name each line's video if it is known."""
-    tally = METRICS[metric].tally(references, hypotheses)
-    units, resampled = tally.rows, "lines"
+    statistics = METRICS[metric].statistics(references, hypotheses)
+    units, resampled = statistics.rows, "lines"
     if videos is not None and len(set(videos)) >= MIN_VIDEOS:
-        units, resampled = _sum_by(tally.rows, videos), "videos"
-    return Score(metric, tally.score, _interval(tally, units), resampled, len(references), tally.details)
+        units, resampled = _sum_by(statistics.rows, videos), "videos"
+    return Score(
+        metric, statistics.score, _interval(statistics, units), resampled, len(references), statistics.details
+    )
 
 
 def _sum_by(rows: Statistics, groups: Sequence[str]) -> Statistics:
@@ -50,11 +54,11 @@ def _sum_by(rows: Statistics, groups: Sequence[str]) -> Statistics:
     return sums
 
 
-def _interval(tally: Tally, units: Statistics) -> tuple[float, float] | None:
+def _interval(statistics: LineStatistics, units: Statistics) -> tuple[float, float] | None:
     count = len(units)
     if count < 2:
         return None
     generator = np.random.default_rng(0)
     draws = (np.bincount(generator.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    low, high = np.percentile([tally.percent(times @ units) for times in draws], [2.5, 97.5])
+    low, high = np.percentile([statistics.percent(times @ units) for times in draws], [2.5, 97.5])
     return float(low), float(high)

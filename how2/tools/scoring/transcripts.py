@@ -1,4 +1,4 @@
-"""Files of references or hypotheses: plain lines, `id words` or sclite's `words (id)`."""
+"""Read files of references or hypotheses: plain lines, `id words` or sclite's `words (id)`."""
 
 import re
 import unicodedata
@@ -24,11 +24,14 @@ _LINES_THAT_REPEAT = 50
 
 @dataclass(frozen=True)
 class Transcript:
+    """The lines of a file of references or hypotheses."""
+
     path: Path
     lines: list[str]
 
     @classmethod
     def read(cls, path: Path) -> "Transcript":
+        """Return a file's lines, stripped and in composed Unicode."""
         # An accent is the same whether it was saved as part of its letter or after it.
         text = unicodedata.normalize("NFC", read_text(path))
         if not text:
@@ -37,10 +40,11 @@ class Transcript:
 
     @cached_property
     def first_words(self) -> list[str]:
+        """Return the first word of each line that is not blank."""
         return [line.split(maxsplit=1)[0] for line in self.lines if line]
 
     def form(self) -> str:
-        """The form that most lines have, so that a stray line is reported and not read as plain text."""
+        """Return the form that most lines have, so that a stray line is reported and not read as text."""
         endings = [match["id"] for line in self.lines if (match := _PATTERNS[SCLITE].fullmatch(line))]
         if self._mostly_ids(endings):
             return SCLITE
@@ -53,9 +57,11 @@ class Transcript:
         return PREFIXED if never_repeats and has_text else PLAIN
 
     def begins_with(self, ids: Collection[str]) -> bool:
+        """Return whether most lines begin with one of the ids."""
         return self._most([word for word in self.first_words if word in ids])
 
     def by_id(self, form: str) -> dict[str, str]:
+        """Return each line's text by its id, and refuse a missing or repeated id."""
         texts: dict[str, str] = {}
         for number, line in enumerate(self.lines, 1):
             if not line:

@@ -1,4 +1,4 @@
-"""Latent Dirichlet Allocation over the text of whole videos."""
+"""Find topics by Latent Dirichlet Allocation over the text of whole videos."""
 
 import math
 import warnings
@@ -30,14 +30,15 @@ Matrix = NDArray[np.float64]
 
 
 def default_count(videos: int) -> int:
+    """Return how many topics to look for in a corpus of this many videos."""
     return min(PAPER_TOPICS, videos, round(2 * math.sqrt(videos)))
 
 
 def find_topics(texts: Mapping[str, str], language: str = "en", count: int | None = None) -> list[Topic]:
-    """Topics, the largest first. A video is in the one that most of its words belong to, if it has any."""
+    """Return the topics, largest first. A video is in the topic that most of its words belong to."""
     counts, words = count_words(texts.values(), language)
-    worded = np.flatnonzero(counts.getnnz(axis=1))
-    counts, ids = counts[worded], np.array(list(texts), object)[worded]
+    with_words = np.flatnonzero(counts.getnnz(axis=1))
+    counts, ids = counts[with_words], np.array(list(texts), object)[with_words]
     # A presenter repeats a few words all through a video, which would otherwise make a topic of their own.
     counts.data = 1 + np.log(counts.data)
     most = min(counts.shape)
@@ -56,8 +57,8 @@ def find_topics(texts: Mapping[str, str], language: str = "en", count: int | Non
         for n, ranked in enumerate(_top_words(model.components_))
     ]
     # Where the text has fewer subjects than were looked for, the spare topics end up with no words.
-    worded_topics = (topic for topic in topics if topic.words or topic.videos)
-    return sorted(worded_topics, key=lambda topic: (-len(topic.videos), topic.words))
+    used = (topic for topic in topics if topic.words or topic.videos)
+    return sorted(used, key=lambda topic: (-len(topic.videos), topic.words))
 
 
 def _fit(counts: csr_matrix, count: int) -> LatentDirichletAllocation:
@@ -80,7 +81,7 @@ def _fit(counts: csr_matrix, count: int) -> LatentDirichletAllocation:
 
 
 def _first_guess(counts: csr_matrix, count: int) -> Matrix:
-    """Topics x words counts from NMF. From a random start, LDA mixes up the subjects of a small corpus."""
+    """Return (topics, words) counts from NMF. From a random start, LDA mixes up a small corpus."""
     weighted = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
     # A rough guess will do, and an exact fit makes NMF take the root of an error just below zero.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), np.errstate(invalid="ignore"):

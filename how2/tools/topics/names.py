@@ -1,4 +1,4 @@
-"""The file in which the user names the topics.
+"""Read and write the file in which the user names the topics.
 
 Topics change and are numbered anew when the corpus does, so a name belongs to the words beside it.
 """
@@ -19,19 +19,23 @@ _NUMBER = re.compile(r"(?:topic)?\s*#?0*(\d{1,9})(?:[.,]0*)?", re.IGNORECASE)
 
 
 class Name(NamedTuple):
+    """A name that the user gave, and the top words of the topic that it was given to."""
+
     text: str
     words: list[str]
 
 
 class Naming(NamedTuple):
+    """The user's names, matched to the current topics."""
+
     # One for each topic, "" where it has none.
     names: list[str]
     # Names whose words are those of no topic.
-    spare: list[Name]
+    unmatched: list[Name]
 
 
 def read_names(path: Path, topics: Sequence[Topic]) -> list[Name]:
-    """The names that the user gave. A row without words takes those of the topic with its number."""
+    """Return the names that the user gave. A row without words takes those of the topic with its number."""
     if not path.exists():
         return []
     rows = read_table(path, ("topic", "name"), ("words",), {"name": ["label"], "words": ["top words"]})
@@ -62,9 +66,10 @@ def match_names(names: Sequence[Name], topics: Sequence[Topic]) -> Naming:
 
 
 def write_names(path: Path, topics: Sequence[Topic], naming: Naming) -> None:
+    """Write a row for each topic, and then one for each name that matches no topic."""
     named = enumerate(zip(naming.names, topics, strict=True), 1)
     rows = [(str(number), name, " ".join(topic.words)) for number, (name, topic) in named]
-    rows += [("", name.text, " ".join(name.words)) for name in naming.spare]
+    rows += [("", name.text, " ".join(name.words)) for name in naming.unmatched]
     write_table(path, ("topic", "name", "words"), rows)
 
 

@@ -1,4 +1,4 @@
-"""A work folder's topics: found once for each state of its text, and kept beside the user's names."""
+"""Keep a work folder's topics, found once for each state of its text, beside the user's names for them."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -14,6 +14,8 @@ from how2.workdir.folder import Workdir
 
 
 class TopicStore:
+    """The topic files of one work folder."""
+
     def __init__(self, workdir: Workdir) -> None:
         self.names_path = workdir.root / "topics" / "names.csv"
         self.videos_path = workdir.root / "topics" / "videos.csv"
@@ -21,12 +23,13 @@ class TopicStore:
         self._workdir = workdir
 
     def saved(self) -> TopicModel | None:
+        """Return the topics of the last run, or None if there are none that can be read."""
         with suppress(FileNotFoundError, msgspec.DecodeError):
             return msgspec.json.decode(self._model_path.read_bytes(), type=TopicModel)
         return None
 
     def find(self, count: int | None = None) -> TopicModel:
-        """The topics of the text as it is now. A `count` is remembered until another, or 0, is given."""
+        """Return the topics of the current text. A `count` is remembered until another, or 0, is given."""
         saved, texts = self.saved(), self._texts()
         language = config.load(self._workdir).language
         count = (saved.count if saved and count is None else count) or None
@@ -39,6 +42,7 @@ class TopicStore:
         return TopicModel(source, count, find_topics(texts, language, count))
 
     def naming(self, topics: list[Topic]) -> Naming:
+        """Return the user's names, matched to these topics."""
         saved = self.saved()
         return match_names(read_names(self.names_path, saved.topics if saved else []), topics)
 

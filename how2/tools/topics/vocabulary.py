@@ -1,4 +1,4 @@
-"""Which words can tell topics apart."""
+"""Count the words that can tell topics apart."""
 
 from collections.abc import Collection, Iterable
 
@@ -31,7 +31,7 @@ _ENGLISH_STOP_WORDS = ENGLISH_STOP_WORDS | frozenset(_SPOKEN.split())
 
 
 def count_words(texts: Iterable[str], language: str) -> tuple[csr_matrix, NDArray[np.str_]]:
-    """Texts x words counts, and the words. Words of one text alone, or of most texts, are left out."""
+    """Return (texts, words) counts and the words, less those of one text alone or of most texts."""
     # The English list of stopwordsiso is for web search, and has words such as "computer" and "ring".
     stop_words = _ENGLISH_STOP_WORDS if language == "en" else stopwordsiso.stopwords(language)
     vectorizer = CountVectorizer(analyzer=lambda text: _content_words(text, stop_words), dtype=np.float64)

@@ -1,4 +1,4 @@
-"""Machine drafts, from a model or from a file. They are what workers edit, and never enter the dataset."""
+"""Make drafts with a model or read them from a file. Workers edit drafts, which never enter the dataset."""
 
 import time
 from collections.abc import Sequence
@@ -11,9 +11,8 @@ from how2.common.files import read_text
 from how2.common.tables import NoHeader, read_table, unguarded
 from how2.processing.text.language import foreign_language
 from how2.records import Translation
-from how2.tools.translation.backlog import Backlog
 from how2.tools.translation.model import Translator, default_model
-from how2.tools.translation.store import Store, Wording
+from how2.tools.translation.store import Backlog, SentenceKey, Store
 from how2.tools.translation.words import tidy
 from how2.workdir.catalog import DRAFT
 
@@ -29,30 +28,30 @@ _ALIASES = {
 
 
 def draft_with_model(store: Store, backlog: Backlog, model: str | None, device: str, force: bool) -> int:
-    """Returns how many drafts were made."""
+    """Translate the waiting sentences that have no draft, and return how many drafts were made."""
     drafted = {} if force else store.translations(DRAFT)
-    wordings = [wording for wording in backlog.clips if wording not in drafted]
-    if not wordings:
+    keys = [key for key in backlog.clips if key not in drafted]
+    if not keys:
         say(f"Nothing to do: every waiting sentence has a '{store.language}' draft. --force replaces them.")
         return 0
     name = model or default_model(store.source_language, store.language)
-    made = _translate(store, wordings, Translator(name, store.source_language, store.language, device))
-    if failed := len(wordings) - len(made):
+    made = _translate(store, keys, Translator(name, store.source_language, store.language, device))
+    if failed := len(keys) - len(made):
         say(f"No draft for {counted(failed, 'sentence')}: too long for the model, or it gave no text.")
-    _notice_language(store, made)
+    _warn_of_other_language(store, made)
     return len(made)
 
 
 def draft_from_file(store: Store, backlog: Backlog, path: Path) -> int:
-    """Returns how many waiting sentences the file has a draft for. These replace any earlier drafts."""
-    by_text: dict[str, list[Wording]] = {}
-    for wording in backlog.wordings.values():
-        by_text.setdefault(tidy(wording[1]), []).append(wording)
-    found: dict[Wording, str] = {}
+    """Store a file's drafts in place of earlier ones, and return how many waiting sentences got one."""
+    by_text: dict[str, list[SentenceKey]] = {}
+    for key in backlog.keys.values():
+        by_text.setdefault(tidy(key[1]), []).append(key)
+    found: dict[SentenceKey, str] = {}
     unmatched = []
     for sentence_id, sentence, draft in _rows(path):
-        named = backlog.wordings.get(sentence_id)
-        # An id may date from before the corpus was re-segmented, so the wording has the last word.
+        named = backlog.keys.get(sentence_id)
+        # An id may date from before the corpus was re-segmented, so the text decides.
         matches = [named] if named and sentence in ("", tidy(named[1])) else by_text.get(sentence, [])
         if not matches:
             unmatched.append(sentence or sentence_id)
@@ -67,20 +66,20 @@ def draft_from_file(store: Store, backlog: Backlog, path: Path) -> int:
         say(
             f"Skipped {counted(len(unmatched), 'row')} that match no sentence, such as {unmatched[0][:80]!r}."
         )
-    wanted = {wording: draft for wording, draft in found.items() if wording in backlog.clips}
+    wanted = {key: draft for key, draft in found.items() if key in backlog.clips}
     _save(store, wanted, path.name)
-    _notice_language(store, wanted)
+    _warn_of_other_language(store, wanted)
     return len(wanted)
 
 
-def _translate(store: Store, wordings: Sequence[Wording], translator: Translator) -> dict[Wording, str]:
-    """The drafts are saved as they come, and when the work is interrupted."""
-    made: dict[Wording, str] = {}
+def _translate(store: Store, keys: Sequence[SentenceKey], translator: Translator) -> dict[SentenceKey, str]:
+    """Return the model's drafts, saving them every minute and when the work is interrupted."""
+    made: dict[SentenceKey, str] = {}
     saved_at = time.monotonic()
     try:
-        with progress(label="draft", unit="sentence", total=len(wordings)) as bar:
-            for first in range(0, len(wordings), _CHUNK):
-                chunk = wordings[first : first + _CHUNK]
+        with progress(label="draft", unit="sentence", total=len(keys)) as bar:
+            for first in range(0, len(keys), _CHUNK):
+                chunk = keys[first : first + _CHUNK]
                 for index, text in translator.translate([source for _, source in chunk]):
                     if draft := tidy(text):
                         made[chunk[index]] = draft
@@ -94,7 +93,7 @@ def _translate(store: Store, wordings: Sequence[Wording], translator: Translator
 
 
 def _rows(path: Path) -> list[tuple[str, str, str]]:
-    """Each row's sentence id, sentence and draft. One of the first two may be empty."""
+    """Return each row's sentence id, sentence and draft. One of the first two may be empty."""
     for key, other in (("id", "sentence"), ("sentence", "id")):
         with suppress(NoHeader):
             table = read_table(path, (key, "draft"), (other,), _ALIASES)
@@ -104,7 +103,7 @@ def _rows(path: Path) -> list[tuple[str, str, str]]:
     return [(sentence_id, "", draft) for sentence_id, _, draft in lines if sentence_id]
 
 
-def _save(store: Store, texts: dict[Wording, str], author: str) -> None:
+def _save(store: Store, texts: dict[SentenceKey, str], author: str) -> None:
     made = {
         (video_id, source): Translation(
             video_id=video_id, source=source, text=text, kind=DRAFT, author=author
@@ -115,6 +114,6 @@ def _save(store: Store, texts: dict[Wording, str], author: str) -> None:
         store.save_translations(DRAFT, (store.translations(DRAFT) | made).values())
 
 
-def _notice_language(store: Store, texts: dict[Wording, str]) -> None:
+def _warn_of_other_language(store: Store, texts: dict[SentenceKey, str]) -> None:
     if found := foreign_language(" ".join(texts.values()), store.language.partition("-")[0]):
         say(f"Check these drafts: they seem to be in '{found}', not '{store.language}'.")

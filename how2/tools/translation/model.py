@@ -21,6 +21,7 @@ _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 
 
 def default_model(source: str, target: str) -> str:
+    """Return the model for a language pair if none is named, or raise if there is no default."""
     if (source, target.partition("-")[0]) != ("en", "pt"):
         raise How2Error(
             f"The default model translates only from en to pt. For {source} to {target}, name a model with "
@@ -30,6 +31,8 @@ def default_model(source: str, target: str) -> str:
 
 
 class Translator:
+    """A model from the hub or a folder, set up for one language pair."""
+
     def __init__(self, name: str, source: str, target: str, device: str = "auto") -> None:
         require_extra("neural", "drafting with a model")
         from transformers import AutoConfig, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -40,13 +43,13 @@ class Translator:
         if not config.is_encoder_decoder:
             raise How2Error(f"{name} is a {config.model_type} model, not a translation model.")
         self._tokenizer = load_pretrained(AutoTokenizer, name)
-        self._prefix, self._options = self._steering(config, source, target)
+        self._prefix, self._options = self._language_settings(config, source, target)
         self._limit = min(_MAX_TOKENS, getattr(config, "max_position_embeddings", _MAX_TOKENS))
         # Marian's positions are sinusoids, which its checkpoints need not hold.
         self._model = load_model(AutoModelForSeq2SeqLM, name, unused=("embed_positions",)).to(self._device)
 
     def translate(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
-        """Each text's index and translation, in no set order. It is "" for a text too long for the model."""
+        """Yield each text's index and translation, in no set order. A text that is too long gives ""."""
         with quiet():
             tokens = self._tokenizer([self._prefix + text for text in texts])["input_ids"]
         yield from ((index, "") for index, each in enumerate(tokens) if len(each) > self._limit)
@@ -68,8 +71,8 @@ class Translator:
             first = 2 if self._options else 1
             return self._tokenizer.batch_decode(outputs[:, first:], skip_special_tokens=True)
 
-    def _steering(self, config: Any, source: str, target: str) -> tuple[str, dict[str, int]]:
-        """The prefix, and the options for `generate`, that tell this family of models the languages."""
+    def _language_settings(self, config: Any, source: str, target: str) -> tuple[str, dict[str, int]]:
+        """Return the prefix and the options for `generate` that tell this model the languages."""
         tasks = getattr(config, "task_specific_params", None) or {}
         if prompts := {task: tasks[task].get("prefix", "") for task in tasks if "translation_" in task}:
             offered = {task.removeprefix(f"translation_{source}_to_"): text for task, text in prompts.items()}
@@ -82,7 +85,7 @@ class Translator:
         return "", {}
 
     def _language_tokens(self) -> dict[str, int]:
-        """M2M-100 and mBART list theirs. NLLB has them among its special tokens."""
+        """Return the language tokens' ids. M2M-100 and mBART list them; NLLB's are special tokens."""
         tokenizer = self._tokenizer
         codes = filter(_NLLB_CODE.fullmatch, tokenizer.all_special_tokens)
         listed = getattr(tokenizer, "lang_code_to_id", None)

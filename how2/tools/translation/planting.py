@@ -1,4 +1,4 @@
-"""The paper's test of a worker: in one of every five drafts, a content word gives way to a random one."""
+"""Check workers as the paper does: in one of every five drafts, replace a content word with a random one."""
 
 import random
 from collections import defaultdict
@@ -16,6 +16,8 @@ _DRAWS = 50
 
 
 class Planter:
+    """Plants words in drafts, the same ones on every run."""
+
     def __init__(self, language: str, drafts: Sequence[Translation]) -> None:
         """The words to plant are drawn from `drafts`."""
         self._content = ContentWords(language, (draft.text for draft in drafts))
@@ -28,24 +30,24 @@ class Planter:
         self._video_text = lru_cache(ONE_IN)(lambda video_id: fold(" ".join(videos[video_id])))
 
     def plant(self, drafts: Sequence[Translation]) -> Iterator[tuple[str, str | None]]:
-        """For each draft, the text to show and the word that was planted in it, if any."""
+        """Yield, for each draft, the text to show and the word that was planted in it, if any."""
         for first in range(0, len(drafts), ONE_IN):
             group = drafts[first : first + ONE_IN]
             # A rerun makes the same choice. A worker cannot, never having seen all of these texts.
-            chance = random.Random("\n".join(draft.text for draft in group))
+            generator = random.Random("\n".join(draft.text for draft in group))
             shown: list[tuple[str, str | None]] = [(draft.text, None) for draft in group]
-            for index in chance.sample(range(len(group)), len(group)):
-                if altered := self._alter(group[index], chance):
+            for index in generator.sample(range(len(group)), len(group)):
+                if altered := self._alter(group[index], generator):
                     shown[index] = altered
                     break
             yield from shown
 
-    def _alter(self, draft: Translation, chance: random.Random) -> tuple[str, str] | None:
+    def _alter(self, draft: Translation, generator: random.Random) -> tuple[str, str] | None:
         places = self._content.find(draft.text)
-        word = self._stranger(draft, chance) if places else None
+        word = self._unrelated_word(draft, generator) if places else None
         if word is None:
             return None
-        place = chance.choice(places)
+        place = generator.choice(places)
         # The word must not give itself away by its case.
         if place[0].isupper():
             word = word.upper()
@@ -53,11 +55,11 @@ class Planter:
             word = word.capitalize()
         return draft.text[: place.start()] + word + draft.text[place.end() :], word
 
-    def _stranger(self, draft: Translation, chance: random.Random) -> str | None:
-        """A word foreign to the draft's whole video or, in a corpus too small for that, to the sentence."""
+    def _unrelated_word(self, draft: Translation, generator: random.Random) -> str | None:
+        """Return a word absent from the draft's video or, if the corpus is too small, from the sentence."""
         sentence = fold(f"{draft.source} {draft.text} ")
         for context in (sentence + self._video_text(draft.video_id), sentence):
-            for word in chance.sample(self._pool, min(_DRAWS, len(self._pool))):
+            for word in generator.sample(self._pool, min(_DRAWS, len(self._pool))):
                 if fold(word)[:_STEM] not in context:
                     return word
         return None

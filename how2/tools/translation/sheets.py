@@ -1,4 +1,4 @@
-"""Reading a returned CSV, as a crowd platform or a spreadsheet saved it."""
+"""Read a returned CSV, as a crowd platform or a spreadsheet saved it."""
 
 import re
 from collections.abc import Mapping
@@ -26,16 +26,20 @@ _ERROR_VALUE = re.compile(r"#[A-Z/0]+[?!]|#N/A|Err:\d+")
 
 
 class Row(NamedTuple):
+    """A row's answer, with the sentence and draft that came back beside it."""
+
     answer: Answer
     sentence: str
     draft: str
 
     def edits_draft(self, tasks: Mapping[str, Task]) -> bool:
+        """Return whether someone typed into the `draft` column."""
         task = tasks.get(self.answer.task)
         return task is not None and self.draft not in ("", task.shown)
 
 
 def read_sheet(path: Path) -> list[Row]:
+    """Return a file's rows without checking them against the tasks."""
     rows = []
     for cells in read_table(path, ("task", "translation", "worker"), ("sentence", "draft"), _ALIASES):
         cell = {column: tidy(unguarded(text)) for column, text in cells.items()}
@@ -46,7 +50,7 @@ def read_sheet(path: Path) -> list[Row]:
 
 
 def read_answers(path: Path, tasks: Mapping[str, Task]) -> list[Answer]:
-    """A file's answers to known tasks. A file that may have been damaged as a whole is refused."""
+    """Return a file's answers to known tasks, and refuse a file that may have been damaged as a whole."""
     rows = read_sheet(path)
     known = [row for row in rows if row.answer.task in tasks]
     if not known:
@@ -66,7 +70,7 @@ def read_answers(path: Path, tasks: Mapping[str, Task]) -> list[Answer]:
 
 
 def _worker(name: str) -> str:
-    """One name for `Ana` and `ana`, and for `007`, `7` and `7.0`, so that a ban and the cap hold."""
+    """Return one name for `Ana` and `ana`, and for `007`, `7` and `7.0`, so that a ban and the cap hold."""
     return re.sub(r"\A0*(\d+)(?:[.,]0+)?\Z", r"\1", name.casefold())
 
 
@@ -89,7 +93,7 @@ def _check_rows(path: Path, rows: list[Row], tasks: Mapping[str, Task]) -> None:
 
 
 def _check_encoding(path: Path, rows: list[Row], tasks: Mapping[str, Task]) -> None:
-    """A wrong code page garbles letters silently. The drafts, whose text is known, give it away."""
+    """Refuse a file whose drafts, which are known, came back garbled by a wrong code page."""
     pairs = [(tasks[row.answer.task].shown, row.draft) for row in rows if row.draft]
     pairs = [(sent, returned) for sent, returned in pairs if not sent.isascii()]
     garbled = [(sent, back) for sent, back in pairs if sent != back and _ascii(sent) == _ascii(back)]

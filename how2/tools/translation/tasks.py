@@ -1,4 +1,4 @@
-"""Writing the CSV that goes to a crowd platform. Its key stays in the work folder."""
+"""Write the CSV that goes to a crowd platform. The list of planted words stays in the work folder."""
 
 import hashlib
 from contextlib import suppress
@@ -9,20 +9,22 @@ from urllib.parse import quote
 from how2.common.errors import How2Error
 from how2.common.tables import write_table
 from how2.records import Translation
-from how2.tools.translation.backlog import Backlog
 from how2.tools.translation.planting import Planter
 from how2.tools.translation.sheets import COLUMNS, read_sheet
-from how2.tools.translation.store import Store, Task, wording
+from how2.tools.translation.store import Backlog, Store, Task, sentence_key
 from how2.workdir.catalog import DRAFT
 
 
 class Batch(NamedTuple):
+    """The tasks that were written, and how many sentences lacked a draft or a clip."""
+
     tasks: list[Task]
     without_draft: int
     without_clip: int
 
 
 def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, clip_url: str | None) -> Batch:
+    """Write the first `limit` waiting sentences that have a draft to a CSV file."""
     drafts = store.translations(DRAFT)
     ready = [drafts[waiting] for waiting in backlog.clips if waiting in drafts]
     if not ready:
@@ -33,7 +35,7 @@ def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, c
     chosen = ready[:limit]
     planted = Planter(store.language, list(drafts.values())).plant(chosen)
     tasks = [_task(store.language, draft, *shown) for draft, shown in zip(chosen, planted, strict=True)]
-    clips = [backlog.clips[wording(task)] for task in tasks]
+    clips = [backlog.clips[sentence_key(task)] for task in tasks]
     # The key goes first: a CSV without one could never be collected.
     store.add_tasks(tasks)
     rows = (
@@ -57,7 +59,7 @@ def _address(clip: str | None, clip_url: str | None) -> str:
 
 
 def _refuse_to_overwrite_work(store: Store, path: Path) -> None:
-    """People fill in the CSV where it lies."""
+    """Raise if the file holds uncollected text, as people often fill in the CSV in place."""
     if not path.exists() or not path.stat().st_size:
         return
     with suppress(How2Error):

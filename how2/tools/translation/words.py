@@ -1,4 +1,4 @@
-"""Words in any script: which of them carry content, and whether a text holds one."""
+"""Find content words in any script, and check whether a text holds one."""
 
 import unicodedata
 from collections import Counter
@@ -24,22 +24,25 @@ _MOST_COMMON = 300
 
 
 def tidy(text: str) -> str:
-    """Text on one line, in composed Unicode, without invisible characters."""
+    """Return the text on one line, in composed Unicode, without invisible characters."""
     return " ".join(unicodedata.normalize("NFC", _UNPRINTED.sub("", text)).split())
 
 
 def fold(text: str) -> str:
-    """Text without the case and accents that a worker might change in passing."""
+    """Return the text without the case and accents that a worker might change in passing."""
     return _ACCENT.sub("", unicodedata.normalize("NFD", text.casefold()))
 
 
 def contains(text: str, word: str) -> bool:
+    """Return whether the text holds the word, in any case and with any accents."""
     if _IS_UNSPACED.match(word):
         return word in text
     return fold(word) in regex.findall(rf"(?V1){_LETTER}+", fold(text))
 
 
 class ContentWords:
+    """A finder of the words of a language that are neither short nor stop words."""
+
     def __init__(self, language: str, texts: Iterable[str]) -> None:
         self._stop_words = set(map(fold, stopwordsiso.stopwords(language.partition("-")[0])))
         if not self._stop_words:
@@ -48,6 +51,7 @@ class ContentWords:
             self._stop_words = {word for word, _ in common}
 
     def find(self, text: str) -> list[regex.Match[str]]:
+        """Return a match for each content word of the text."""
         return [match for match in _WORD.finditer(text) if self._is_content(fold(match[0]))]
 
     def _is_content(self, folded: str) -> bool:
