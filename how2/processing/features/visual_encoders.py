@@ -99,7 +99,9 @@ class ActionEncoder(_TorchEncoder):
         self._build(partial(FusedResNet, (model.conv1, model.bn1), blocks, self.device), options.precision)
 
     def _transform(self, pixels: Pixels) -> Floats:
-        return np.moveaxis(_centre_square(pixels) - np.array(resnext.MEAN, np.float32), -1, 0)
+        return np.moveaxis(
+            _centre_square(pixels).astype(np.float32) - np.array(resnext.MEAN, np.float32), -1, 0
+        )
 
     def _arrange(self, images: Tensor) -> Tensor:
         return images.transpose(1, 2)

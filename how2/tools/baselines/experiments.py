@@ -7,14 +7,14 @@ import msgspec
 
 from how2.common.console import counted, say
 from how2.common.errors import How2Error, require_extra
-from how2.common.files import write_lines
+from how2.common.files import digest, write_lines
 from how2.common.neural import choose_device
 from how2.processing.text.normalise import normalise
 from how2.tools.baselines.examples import Example, MissingData, Selection, select
 from how2.tools.baselines.recipe import PAPER, Recipe, read_recipe
 from how2.tools.baselines.runs import Run, Setup, SetupChanged
 from how2.tools.scoring.scores import Score, score_texts
-from how2.workdir.manifest import digest, encode
+from how2.workdir.manifest import encode
 
 # How many train examples stand in for a missing val split.
 _STAND_INS = 200
