@@ -1,4 +1,4 @@
-"""Turn subtitled videos into a multimodal corpus, or rebuild the How2 dataset.
+"""Turn videos into a multimodal corpus, or rebuild the How2 dataset.
 
 The names in `__all__` are the public API. Everything in the submodules may change between releases.
 """
@@ -7,19 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from how2.api import Corpus, Example, Split
-    from how2.common.errors import How2Error
+    from how2.api import Corpus, CustomStage, Example, Split
+    from how2.common.errors import How2Error, Unusable
     from how2.processing.alignment.arrays import align
     from how2.processing.features.speech import fbank_pitch
     from how2.records import Word
 
-__all__ = ["Corpus", "Example", "How2Error", "Split", "Word", "align", "fbank_pitch"]
+__all__ = [
+    "Corpus",
+    "CustomStage",
+    "Example",
+    "How2Error",
+    "Split",
+    "Unusable",
+    "Word",
+    "align",
+    "fbank_pitch",
+]
 
 _HOMES = {
     "Corpus": "api",
+    "CustomStage": "api",
     "Example": "api",
     "Split": "api",
     "How2Error": "common.errors",
+    "Unusable": "common.errors",
     "Word": "records",
     "align": "processing.alignment.arrays",
     "fbank_pitch": "processing.features.speech",

@@ -1,16 +1,19 @@
-"""Read an assembled corpus. Nothing is loaded before it is asked for."""
+"""The public classes: reading an assembled corpus, and adding a stage. Files are read only when asked for."""
 
+from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from how2.common.errors import How2Error
+from how2.processing.features.archives import apply_cmvn, read_matrix
+from how2.processing.media.wav import read_wav
 from how2.records import Member, VisualFeatures, Word
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
@@ -44,17 +47,13 @@ class Example:
         return f"Example({self.id!r}, {self.text!r})"
 
     def audio(self) -> Floats:
-        """16 kHz mono samples from -1 to 1."""
-        from how2.processing.media.wav import read_wav
-
+        """Return the clip's 16 kHz mono samples, from -1 to 1."""
         if self._entry.clip is None:
             raise self._lacks("audio", "cut")
         return np.divide(read_wav(self._workdir.resolve(self._entry.clip.audio)), 32768, dtype=np.float32)
 
     def features(self, normalised: bool = True) -> Floats:
-        """Frames x 43 filter-bank and pitch features, by default after the video's CMVN."""
-        from how2.processing.features.archives import apply_cmvn, read_matrix
-
+        """Return frames x 43 filter bank and pitch features, by default after the video's CMVN."""
         if self._entry.matrix is None or self._features.speech is None:
             raise self._lacks("speech features", "extract-features")
         matrix = read_matrix(self._workdir.address(self._entry.matrix))
@@ -63,18 +62,18 @@ class Example:
         return np.asarray(matrix, np.float32)
 
     def sentence_vector(self) -> Floats:
-        """The visual windows' mean over this sentence."""
+        """Return the mean of the visual vectors over this sentence."""
         sentences = self._visual().sentences
         if sentences is None or self._entry.visual_row is None:
             raise self._lacks("visual vector of its own", "extract-features")
         return np.array(np.load(self._workdir.resolve(sentences), mmap_mode="r")[self._entry.visual_row])
 
     def video_vector(self) -> Floats:
-        """The visual windows' mean over the whole video."""
+        """Return the mean of the visual vectors over the whole video."""
         return np.load(self._workdir.resolve(self._visual().pooled))
 
     def video_windows(self) -> Floats:
-        """The whole video's visual vectors, one per 16 frames."""
+        """Return the whole video's visual vectors, as windows of 16 frames x the model's width."""
         return np.load(self._workdir.resolve(self._visual().windows))
 
     def _visual(self) -> VisualFeatures:
@@ -109,7 +108,7 @@ class Split(Sequence[Example]):
     @overload
     def __getitem__(self, key: slice) -> list[Example]: ...
     def __getitem__(self, key: int | str | slice) -> Example | list[Example]:
-        """By position, by sentence id, or a list by slice."""
+        """Return a sentence by its position or its id, or a list of them by a slice."""
         if isinstance(key, slice):
             return [self[position] for position in range(len(self))[key]]
         position = self._positions[key] if isinstance(key, str) else range(len(self))[key]
@@ -117,7 +116,7 @@ class Split(Sequence[Example]):
         return self._examples(self._members[number])[position - self._firsts[number]]
 
     def table(self) -> "pandas.DataFrame":
-        """A row per sentence: id, video_id, start, end, score, text, and text_<language> per translation."""
+        """Return a row per sentence: id, video_id, start, end, score, text, and text_<language>."""
         import pandas
 
         rows = [
@@ -158,3 +157,17 @@ class Corpus(Mapping[str, Split]):
 
     def __len__(self) -> int:
         return len(self._splits)
+
+
+class CustomStage(ABC):
+    """A stage of your own, which a config names by its import path. docs/custom-stages.md builds one.
+
+    Each worker makes one instance, with the config's `settings` as the constructor's keyword arguments.
+    """
+
+    @abstractmethod
+    def process(self, examples: list[Example], folder: Path) -> Iterable[dict[str, Any]]:
+        """Yield the manifest's rows for one video, given its kept sentences in the order spoken.
+
+        Any files go into the empty `folder`. Raise `how2.Unusable` to set the video aside.
+        """

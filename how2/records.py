@@ -4,11 +4,10 @@ Times are seconds on the clock that a player shows. Paths are relative to the wo
 a user's own files, which are named where they lie.
 """
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-SPLITS = ("train", "val", "test", "held")
-# The official release calls its test split dev5.
-OFFICIAL_SPLITS = ("train", "val", "dev5")
+# In the order in which tables list them. The official release calls its test split dev5.
+SPLITS = ("train", "val", "dev5", "test", "held")
 
 SAMPLE_RATE = 16_000
 
@@ -24,6 +23,8 @@ def to_seconds(samples: int) -> float:
 
 
 class Video(Struct, kw_only=True):
+    """A video that `fetch` found: its files, and what is known about it."""
+
     id: str
     media: str | None = None
     subtitles: str | None = None
@@ -34,33 +35,41 @@ class Video(Struct, kw_only=True):
     automatic_subtitles: bool = False
     duration: float | None = None
     has_picture: bool = False
-    # The fields below are set only for videos of the official How2.
+    # The fields below are set only for the videos of a recipe, such as the official How2.
     split: str | None = None
-    official: str | None = None
+    # The file that holds its entry in the recipe.
+    recipe: str | None = field(default=None, name="official")
+    # Where each of its parts came from.
     origins: dict[str, str] = {}
 
 
 class Sentence(Struct, kw_only=True):
+    """One sentence of a video, whatever its text was read from."""
+
     id: str
     video_id: str
-    # None for an official sentence whose English is lost.
+    # None for a recipe's sentence whose text is lost.
     text: str | None
-    # What the cues suggest, unless `official`: then the release's exact times.
+    # What the cues suggest, or with `fixed_times` the exact edges of its clip.
     start: float | None = None
     end: float | None = None
-    official: bool = False
-    # Where an official sentence's English came from: "copy", "subtitles" or "changed subtitles".
+    fixed_times: bool = field(default=False, name="official")
+    # Where the text of a recipe's sentence came from: "copy", "subtitles" or "changed subtitles".
     origin: str | None = None
     translations: dict[str, str] = {}
 
 
 class Word(Struct, gc=False):
+    """A written word and when it is spoken. Its times are None if it was not found in the audio."""
+
     text: str
     start: float | None
     end: float | None
 
 
 class Alignment(Struct, kw_only=True):
+    """Where a sentence and its words were found in the audio, and whether it is kept."""
+
     id: str
     video_id: str
     text: str | None
@@ -69,7 +78,7 @@ class Alignment(Struct, kw_only=True):
     score: float | None
     keep: bool
     reason: str | None = None
-    official: bool = False
+    fixed_times: bool = field(default=False, name="official")
     video_score: float | None = None
     # Audio time = cue time * (1 + cue_drift) + cue_offset.
     cue_offset: float | None = None
@@ -78,6 +87,8 @@ class Alignment(Struct, kw_only=True):
 
 
 class Clip(Struct, kw_only=True):
+    """The WAV and the MP4 of a kept sentence."""
+
     id: str
     video_id: str
     audio: str
@@ -90,6 +101,8 @@ class Clip(Struct, kw_only=True):
 
 
 class SpeechFeatures(Struct, kw_only=True):
+    """A video's filter bank and pitch matrices, one per sentence, and their CMVN statistics."""
+
     video_id: str
     model: str
     # Kaldi addresses: "<ark path>:<byte offset>".
@@ -101,6 +114,8 @@ class SpeechFeatures(Struct, kw_only=True):
 
 
 class VisualFeatures(Struct, kw_only=True):
+    """A video's visual vectors: per window of 16 frames, for the whole video, and per sentence."""
+
     video_id: str
     model: str
     # .npy files: windows x width; windows x (start, end); width; and `spans` x width.
@@ -113,6 +128,8 @@ class VisualFeatures(Struct, kw_only=True):
 
 
 class TextFeatures(Struct, kw_only=True):
+    """A video's normalised text."""
+
     video_id: str
     model: str
     # Language to a file of "<sentence id> <normalised text>" lines.
@@ -120,6 +137,8 @@ class TextFeatures(Struct, kw_only=True):
 
 
 class Features(Struct, kw_only=True):
+    """All the features of one video."""
+
     video_id: str
     speech: SpeechFeatures | None = None
     visual: VisualFeatures | None = None
@@ -140,6 +159,8 @@ class Member(Struct, kw_only=True):
 
 
 class Failure(Struct, kw_only=True):
+    """Why a command set a video aside or flagged it. common/reasons.py explains each reason."""
+
     video_id: str
     stage: str
     reason: str
@@ -159,3 +180,17 @@ class Translation(Struct, kw_only=True):
     kind: str
     # The model, file or worker that it came from.
     author: str
+
+
+class Tally(Struct):
+    """An amount of a corpus, as the summary, the report and `verify` count it."""
+
+    videos: int = 0
+    sentences: int = 0
+    seconds: float = 0.0
+
+    def add(self, videos: int = 0, sentences: int = 0, seconds: float = 0.0) -> None:
+        """Count some more videos, sentences or seconds."""
+        self.videos += videos
+        self.sentences += sentences
+        self.seconds += seconds

@@ -17,15 +17,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from how2 import config, records
+from how2 import records
 from how2.common.console import progress, table
-from how2.pipeline.failures import publish_failures
-from how2.pipeline.steps import STAGES
-from how2.runner.digests import Seal, listing
+from how2.pipeline import config
+from how2.runner.fingerprints import FolderHash, hash_listing
 from how2.runner.ledger import Entry, Ledger, rows_digest
-from how2.runner.plan import make_plan
-from how2.runner.stage import Context, Options
-from how2.stages.features import join_features
+from how2.runner.plan import Plan
+from how2.runner.runner import run_on_corpus
+from how2.runner.stage import Stage
+from how2.stages.visual import VisualSettings
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
 
@@ -85,7 +85,7 @@ class Generator:
         names = ("windows", "times", "pooled", "sentences")
         files = {name: self.file(f"features/visual/{video}/{name}.npy") for name in names}
         spans = {row.id: (row.start, row.end) for row in self._workdir.clips.of(video)}
-        yield records.VisualFeatures(video_id=video, model=config.VisualConfig().model, spans=spans, **files)
+        yield records.VisualFeatures(video_id=video, model=VisualSettings().model, spans=spans, **files)
 
     def text(self, video: str) -> Iterable[Any]:
         yield records.TextFeatures(
@@ -105,22 +105,24 @@ def generate(workdir: Workdir, videos: int) -> None:
         for number in range(videos):
             for suffix in (".mp4", ".en.vtt"):
                 generator.file(f"videos/video{number:06}{suffix}")
-        context = Context(workdir, config.load(workdir), Options())
-        for kind in STAGES:
-            record_stage(kind(context), getattr(generator, kind.name))
-            publish_failures(context, kind.command)
-        join_features(workdir, context.config)
+        workdir.failures.write([])
+        for stage in config.open_stages(workdir):
+            stage.context.refresh()
+            if isinstance(stage, Stage):
+                record_stage(stage, getattr(generator, stage.name))
+            elif stage.name == "features":
+                run_on_corpus(stage)
 
 
 def record_stage(stage: Any, rows_of: Callable[[str], Iterable[Any]]) -> None:
     stage.prepare()
     ledger = Ledger(stage.workdir, stage.name, stage.manifest)
-    plan = make_plan(stage, ledger)
+    plan = Plan(stage, ledger)
     for video, made_from in progress(plan.fingerprints.items(), label=f"generate {stage.name}", unit="video"):
-        rows = encode(rows_of(video))
-        has_files = stage.files and stage.name != "fetch"
-        seal = Seal(listing(str(stage.folder(video))), "") if has_files else None
-        ledger.record(video, Entry(made_from, plan.verdict, rows_digest(rows), seal, None), rows)
+        rows, files = encode(rows_of(video)), None
+        if stage.output_folder and stage.name != "fetch":
+            files = FolderHash(hash_listing(stage.workdir.address(stage.path(video))), "")
+        ledger.record(video, Entry(made_from, plan.threshold, rows_digest(rows), files, None), rows)
     ledger.commit(plan.fingerprints)
 
 

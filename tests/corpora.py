@@ -16,9 +16,10 @@ from zlib import crc32
 import numpy as np
 
 from how2 import records
+from how2.common.files import digest
 from how2.records import SAMPLE_RATE, to_samples
 from how2.workdir.folder import Workdir
-from how2.workdir.manifest import digest, encode
+from how2.workdir.manifest import encode
 
 WORD_SECONDS = 0.3
 MIN_SCORE = 0.5
@@ -121,7 +122,7 @@ def _rows(workdir, talk, with_clips, with_features, width):
         duration=duration if talk.media else None,
         has_picture=talk.media and talk.picture,
         split=talk.split if talk.official else None,
-        official="300h" if talk.official else None,
+        recipe="300h" if talk.official else None,
     )
     rows = {workdir.videos: [video], workdir.sentences: sentences, workdir.members: [member]}
     if talk.media:
@@ -142,7 +143,7 @@ def _timed(talk, lines):
             "id": f"{talk.id}_{number}",
             "video_id": talk.id,
             "text": line.text,
-            "official": talk.official,
+            "fixed_times": talk.official,
         }
         sentences.append(records.Sentence(**shared, start=start, end=end, translations=line.translations))
         words = [

@@ -1,24 +1,23 @@
 """The `how2` command. Its subcommands parse, call and print; they import what they need when they run."""
 
-from importlib import import_module
+from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
+from how2.cli.options import logging_options
+from how2.cli.stages import StageCommand
 from how2.common.errors import How2Error, disk_is_full
+from how2.common.files import write_bytes
+from how2.common.logs import bug_report, redact
+from how2.stages import COMMANDS
 
-# Each command is the attribute of its own name in the module given here.
-_COMMANDS = {
-    "run": "stages",
-    "fetch": "stages",
-    "segment": "stages",
-    "align": "stages",
-    "cut": "stages",
-    "extract-features": "stages",
-    "assemble": "stages",
-    "status": "status",
-    "verify": "verify",
-    "report": "report",
+# Each of these commands is the function of its own name in the module given here.
+_TOOLS = {
+    "status": "workdir",
+    "verify": "workdir",
+    "report": "workdir",
     "topics": "topics",
     "export": "export",
     "translate": "translate",
@@ -30,36 +29,48 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """Finds each command when it is asked for, and turns its errors into messages and exit statuses."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return ["run", *COMMANDS, *_TOOLS]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        return getattr(import_module(f"how2.cli.{_COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
+        if cmd_name in _TOOLS:
+            return resolve_name(f"how2.cli.{_TOOLS[cmd_name]}:{cmd_name}")
+        return StageCommand(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except How2Error as error:
-            raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("\nStopped. Finished work is saved: run the same command to go on.", err=True)
             ctx.exit(130)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
-        except OSError as error:
-            if disk_is_full(error):
-                message = (
-                    "The disk is full. Finished work is saved: free some space and run the same command."
-                )
-                raise click.ClickException(message) from error
-            raise click.ClickException(str(error)) from error
+        except Exception as error:
+            if "debug" in ctx.meta and not isinstance(error, How2Error):
+                raise
+            raise click.ClickException(_message(error, ctx)) from error
+
+
+def _message(error: Exception, context: click.Context) -> str:
+    """Return what to tell the user of an error. An unexpected one is logged in the work folder."""
+    if isinstance(error, OSError) and disk_is_full(error):
+        return "The disk is full. Finished work is saved: free some space and run the same command."
+    if isinstance(error, How2Error | OSError):
+        return str(error)
+    where = "`how2 --debug ...` shows its traceback."
+    if (workdir := context.meta.get("workdir")) and workdir.exists():
+        with suppress(OSError):
+            write_bytes(workdir.logs / "how2.log", bug_report(error).encode(errors="replace"))
+            where = f"Please report it, with {workdir.logs / 'how2.log'}."
+    return f"how2 met a fault of its own: {redact(f'{type(error).__name__}: {error}')}\n{where}"
 
 
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="how2")
+@logging_options
 def main() -> None:
-    """Turn subtitled videos into a multimodal corpus, or rebuild the How2 dataset."""
+    """Turn videos into a multimodal corpus, or rebuild the How2 dataset."""

@@ -1,49 +1,166 @@
-"""The six stages, and `run` for all of them."""
+"""A command per entry of `stages.COMMANDS`, and `run` for them all. Their flags come from the settings."""
 
+import os
 import shlex
 import signal
-from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import inspect
 
-from how2.cli import flags
-from how2.cli.options import expect_many_records, workdir_option
+from how2.cli.options import expect_many_records, logging_options, workdir_option
+from how2.common.errors import How2Error
+from how2.common.settings import Option, Values, item_type, options_of, path_kind
+from how2.stages import COMMANDS
 from how2.workdir.folder import Workdir
 
-_SOURCE = (
+_SOURCE_HELP = (
     "A SOURCE is a folder, a file, a URL of a video, playlist or channel, or a txt or csv list of those. "
     "The work folder remembers sources and settings, so later commands need not repeat them."
 )
+# The flags below hold for one command, and are no settings.
+_FETCH_FLAGS = [
+    click.option("--sample", is_flag=True, help="Use the bundled sample, whose voice is synthetic."),
+    click.option(
+        "--cookies",
+        type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+        help="A Netscape cookie file. It is never copied or changed.",
+    ),
+    click.option("--proxy", metavar="URL", help="A proxy for every download."),
+    click.option("--yt-dlp", multiple=True, metavar="FLAGS", help='More flags for yt-dlp, such as "-r 2M".'),
+]
+_RUNNER_FLAGS = [
+    click.option("-c", "--config", metavar="FILE", help="A YAML file of settings, or a bundled one's name."),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="The cores to use.  [default: all]"
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+    click.option("--retry-failed", is_flag=True, help="Try again the videos that were set aside or flagged."),
+    click.option("--force", is_flag=True, help="Redo every video. Downloads are kept."),
+    click.option("--forget", multiple=True, metavar="NAME", help="Drop a remembered source, file or stage."),
+    logging_options,
+]
 
 
-def _command(name: str, summary: str, *groups: list[Callable[[Any], Any]]) -> click.Command:
-    def call(workdir: Workdir, **values: Any) -> None:
-        _run(workdir, name, values)
+class StageCommand(click.Command):
+    """A command whose flags are made only when it is used, because that imports every stage."""
 
-    for decorator in reversed([workdir_option, *(flag for group in groups for flag in group), *flags.RUNNER]):
-        call = decorator(call)
-    return click.command(name, help=summary)(call)
+    def __init__(self, name: str) -> None:
+        summary = COMMANDS[name].help if name in COMMANDS else "Run all the stages, in order."
+        text = f"{summary}\n\n{_SOURCE_HELP}" if name in ("run", "fetch") else summary
+        super().__init__(name, callback=self._run, help=text)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        self.params = self._parameters
+        return super().get_params(ctx)
+
+    @cached_property
+    def _parameters(self) -> list[click.Parameter]:
+        from how2.pipeline.config import STAGES, Config
+        from how2.runner.stage import Stage
+
+        stages = [stage for stage, command in STAGES.items() if self.name in ("run", command)]
+        sections = {"top": Config} | {stage.name: stage.settings_type for stage in stages}
+        flags = [workdir_option]
+        flags += [_flag(name, *each) for name, section in sections.items() for each in options_of(section)]
+        parts = [stage.name for stage in stages if issubclass(stage, Stage)]
+        if self.name != "run" and len(parts) > 1:
+            choice = click.Choice(parts, case_sensitive=False)
+            flags.append(
+                click.option("--only", multiple=True, type=choice, help="Only this kind, this once.")
+            )
+        command = click.Command(None)
+        for flag in flags + (_FETCH_FLAGS if "fetch" in sections else []) + _RUNNER_FLAGS:
+            flag(command)
+        return command.params
+
+    def _run(self, workdir: Workdir, **values: Any) -> None:
+        from how2.pipeline.config import Arguments
+        from how2.pipeline.run import run
+        from how2.runner.stage import Options, cores
+
+        expect_many_records()
+        # A scheduler's notice of pre-emption gets the same orderly stop as Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        shared = click.get_current_context().meta
+        arguments = Arguments(
+            values["config"], _as_settings(values), values["forget"], values.get("sample", False)
+        )
+        options = Options(
+            jobs=values["jobs"] or cores(),
+            scheduler=values["scheduler"],
+            force=values["force"],
+            retry_failed=values["retry_failed"],
+            verbose="verbose" in shared,
+            debug="debug" in shared,
+            ytdlp_flags=_ytdlp_flags(values),
+        )
+        run(workdir, str(self.name), arguments, options, values.get("only", ()))
 
 
-def _run(workdir: Workdir, name: str, values: dict[str, Any]) -> None:
-    from how2.pipeline.run import run
-    from how2.pipeline.settings import Given
-    from how2.pipeline.steps import COMMANDS
-    from how2.runner.stage import Options, cores
-
-    expect_many_records()
-    # A scheduler's notice of pre-emption gets the same orderly stop as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    given = Given(values["config"], flags.as_settings(values), values["forget"], values.get("sample", False))
-    options = Options(
-        jobs=values["jobs"] or cores(),
-        scheduler=values["scheduler"],
-        force=values["force"],
-        retry_failed=values["retry_failed"],
-        ytdlp_flags=_ytdlp_flags(values),
+def _flag(section: str, setting: inspect.Field, option: Option) -> Any:
+    """Return the click decorator for a setting. Its parameter is called `<section>__<setting>`."""
+    name, kind = f"{section}__{setting.name}", _click_type(setting.type)
+    if not option.flag.startswith("-"):
+        return click.argument(name, nargs=-1, type=kind, metavar=f"[{option.flag}]...")
+    shown = isinstance(setting.default, str | int | float) and not isinstance(setting.default, bool)
+    return click.option(
+        option.flag,
+        name,
+        type=kind,
+        # None leaves the remembered value as it is.
+        default=None,
+        multiple=isinstance(setting.type, inspect.ListType),
+        metavar=option.metavar or _METAVARS.get(path_kind(setting.type) or type(kind)),
+        help=f"{option.help}  [default: {setting.default}]" if shown else option.help,
     )
-    run(workdir, COMMANDS if name == "run" else [name], given, options, values.get("only", ()))
+
+
+_METAVARS: dict[Any, str] = {"model": "NAME|DIR", click.IntRange: "N", click.FloatRange: "N"}
+
+
+def _click_type(kind: inspect.Type) -> Any:
+    match path_kind(kind), item_type(kind):
+        case "file" | "path" as what, _:
+            return click.Path(exists=True, dir_okay=what == "path", resolve_path=True)
+        case "model", _:
+            return lambda name: str(Path(name).resolve()) if Path(name).is_dir() else name
+        case "source", _:
+            return _source
+        case _, inspect.LiteralType(values=values):
+            return click.Choice(values, case_sensitive=False)
+        case _, inspect.IntType(ge=least, gt=above, le=most):
+            return click.IntRange(least if above is None else above + 1, most)
+        case _, inspect.FloatType(ge=least, gt=above, le=most):
+            return click.FloatRange(least if above is None else above, most, min_open=above is not None)
+        case _, inspect.StrType(pattern=str()):
+            return str.lower
+    return None
+
+
+def _source(value: str) -> str:
+    """Return a source as a URL or an absolute path."""
+    from how2.processing.sources.lists import as_url
+
+    path = Path(value).expanduser()
+    if value and os.path.lexists(path):
+        # A link is not resolved: its own name is the video's id, and its subtitles lie beside it.
+        return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+    if url := as_url(value):
+        return url
+    raise How2Error(f"{value} is not a file, a folder or a URL.")
+
+
+def _as_settings(values: dict[str, Any]) -> Values:
+    settings: Values = {}
+    for name, value in values.items():
+        section, separator, key = name.partition("__")
+        if separator and value is not None and value != ():
+            place = settings if section == "top" else settings.setdefault(section, {})
+            place[key] = list(value) if isinstance(value, tuple) else value
+    return settings
 
 
 def _ytdlp_flags(values: dict[str, Any]) -> tuple[str, ...]:
@@ -53,22 +170,3 @@ def _ytdlp_flags(values: dict[str, Any]) -> tuple[str, ...]:
         raise click.BadParameter(f"{error}.", param_hint="--yt-dlp") from error
     named = [f"--{name}={values[name]}" for name in ("cookies", "proxy") if values.get(name) is not None]
     return (*passed, *named)
-
-
-fetch = _command(
-    "fetch",
-    f"Gather videos and their subtitles.\n\n{_SOURCE}",
-    flags.FETCH,
-)
-segment = _command("segment", "Turn subtitle cues into sentences.", flags.SEGMENT)
-align = _command("align", "Find the times of every word, and score each sentence.", flags.ALIGN)
-cut = _command("cut", "Write a WAV and an MP4 for each kept sentence.", flags.CUT)
-extract_features = _command(
-    "extract-features", "Compute speech, visual and text features.", flags.ONLY, flags.FEATURES
-)
-assemble = _command("assemble", "Split the videos, and write the official layout.", flags.ASSEMBLE)
-run = _command(
-    "run",
-    f"Run all six stages, in order.\n\n{_SOURCE}",
-    *(flags.FETCH, flags.SEGMENT, flags.ALIGN, flags.CUT, flags.FEATURES, flags.ASSEMBLE),
-)

@@ -1,17 +1,20 @@
 """Messages and progress, which go to stderr so that stdout holds results alone."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tqdm import tqdm
 
 
 def say(message: str) -> None:
+    """Print a message to stderr, above any progress bar."""
     tqdm.write(message, file=sys.stderr)
 
 
 def progress(items: Iterable[Any] | None = None, *, label: str, unit: str, total: int | None = None) -> Any:
+    """Return a progress bar, over `items` if they are given."""
     # In a cluster's log file, a redraw every tenth of a second would bury all else.
     interval = 0.1 if sys.stderr.isatty() else 30
     return tqdm(
@@ -20,15 +23,22 @@ def progress(items: Iterable[Any] | None = None, *, label: str, unit: str, total
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number and its noun, as in "1 video" and "1,200 videos"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
+    """Return a length of time in hours, or in minutes if it is under an hour."""
     return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
 
 
+def listed(counts: Mapping[Any, int]) -> str:
+    """Return counts as in "low_score 12, not_found 3", the largest first."""
+    return ", ".join(f"{name} {number:,}" for name, number in Counter(counts).most_common())
+
+
 def table(rows: Sequence[Sequence[object]], align: str) -> str:
-    """Rows as padded columns. `align` holds a `<` or a `>` per column."""
+    """Return rows as padded columns. `align` holds a `<` or a `>` per column."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = (zip(row, align, widths, strict=True) for row in cells)

@@ -1,4 +1,4 @@
-"""The ways that work goes wrong: for the whole command, or for one video."""
+"""The errors that stop a command, and those that concern one video."""
 
 import errno
 from importlib.util import find_spec
@@ -14,7 +14,11 @@ class How2Error(Exception):
 
 
 class Unusable(How2Error):
-    """One video cannot be used. A stage sets it aside and goes on with the rest."""
+    """One video cannot be used. A stage sets it aside and goes on with the rest.
+
+    `reason` is a fixed word, such as `no_audio`, and `detail` a sentence for the user. The next run tries
+    the video again by itself only if the problem is `retryable`.
+    """
 
     def __init__(self, reason: str, detail: str, retryable: bool = False) -> None:
         super().__init__(reason, detail, retryable)
@@ -31,11 +35,12 @@ class Flag(Unusable):
 
 
 def disk_is_full(error: OSError) -> bool:
+    """Return whether an error means that the disk, a quota or a limit on file size was reached."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def missing_extra(extra: str, purpose: str) -> str | None:
-    """Say how to install an optional extra, or return None if it is there. Imports nothing."""
+    """Return how to install an optional extra, or None if it is there. It imports nothing."""
     if all(find_spec(module) for module in _EXTRA_MODULES[extra]):
         return None
     return (
@@ -44,5 +49,6 @@ def missing_extra(extra: str, purpose: str) -> str | None:
 
 
 def require_extra(extra: str, purpose: str) -> None:
+    """Raise an error that says how to install an optional extra, unless it is there."""
     if message := missing_extra(extra, purpose):
         raise How2Error(message)

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+from platformdirs import user_cache_path
 from xxhash import xxh3_64_hexdigest
 
 from how2.common.errors import How2Error
@@ -16,10 +18,8 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 
 
 def decode_text(data: bytes, name: str) -> str:
-    """Text saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
-    from chardet import detect
-
-    encoding = detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    """Return text saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     if encoding is not None:
         with suppress(UnicodeDecodeError):
             return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -27,6 +27,7 @@ def decode_text(data: bytes, name: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """Return the text of a user's file, in whichever encoding it was saved."""
     try:
         return decode_text(path.read_bytes(), str(path))
     except OSError as error:
@@ -35,7 +36,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete and on disk."""
+    """Open a file that takes the place of `path` only once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -49,21 +50,25 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Replace a file with `data`, all at once."""
     with atomic_file(path) as file:
         file.write(data)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Replace a file with these lines in UTF-8, all at once."""
     with atomic_file(path) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
 
 
 def remove_folder(path: Path) -> None:
+    """Delete a folder and all in it, if it exists."""
     if path.exists():
         shutil.rmtree(path)
 
 
 def replace_folder(source: Path, target: Path) -> None:
+    """Move a folder to `target`, deleting what was there."""
     target.parent.mkdir(parents=True, exist_ok=True)
     remove_folder(target)
     source.rename(target)
@@ -71,7 +76,7 @@ def replace_folder(source: Path, target: Path) -> None:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `path`, and of all in it, once the block succeeds."""
+    """Make an empty folder that takes the place of `path`, and of all in it, once the block succeeds."""
     partial = path.with_name(f".{path.name}.partial")
     remove_folder(partial)
     partial.mkdir(parents=True)
@@ -88,13 +93,11 @@ def digest(data: bytes) -> str:
 
 
 def bundled(name: str) -> Path:
-    """`configs` or `metadata`: inside the package in a wheel, beside it in a checkout."""
+    """Return a folder that ships with how2: inside the package, or beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).is_dir() else package.parent / name
 
 
 def cache_folder() -> Path:
-    """Where results that all of a user's work folders share are kept."""
-    from platformdirs import user_cache_path
-
+    """Return the folder for models and results that all of a user's work folders share."""
     return Path(os.environ.get("HOW2_CACHE") or user_cache_path("how2"))

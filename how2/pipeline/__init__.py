@@ -1,1 +1,1 @@
-"""The stages as a whole: running them in order, and saying where a work folder stands."""
+"""The stages as a whole: their config, running them in order, and the status of a work folder."""

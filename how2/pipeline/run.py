@@ -1,132 +1,197 @@
 """Running commands on a work folder, one after another."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from how2 import config
+import msgspec
+
 from how2.common.console import say
 from how2.common.errors import How2Error
-from how2.pipeline import summary
-from how2.pipeline.failures import publish_failures
-from how2.pipeline.settings import Given, settle
-from how2.pipeline.standing import count
-from how2.pipeline.steps import stages_of
-from how2.runner.executors import Executors
-from how2.runner.inventory import Inventory
-from how2.runner.runner import Runner, Tally
-from how2.runner.stage import Context, Options, Stage
-from how2.stages.assemble import assemble
-from how2.stages.features import join_features
+from how2.common.files import atomic_folder, bundled
+from how2.common.settings import Values
+from how2.pipeline import config, summary
+from how2.pipeline.status import count_stages, next_command, stage_statuses
+from how2.records import Failure
+from how2.runner.cluster import DaskPool
+from how2.runner.executors import Executor, InProcess, local_pool
+from how2.runner.ledger import Ledger
+from how2.runner.outputs import OutputCheck
+from how2.runner.plan import StageStatus
+from how2.runner.runner import Runner, run_on_corpus
+from how2.runner.stage import CorpusStage, Options, Stage
 from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 
 _NO_SOURCE = "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search or --subset."
 
 
 def run(
-    workdir: Workdir, commands: Sequence[str], given: Given, options: Options, only: Sequence[str] = ()
+    workdir: Workdir, command: str, arguments: config.Arguments, options: Options, only: Sequence[str] = ()
 ) -> None:
-    """`only` names the kinds of features to extract, if not all."""
-    new = given.settings(workdir)
+    """Run one command of the pipeline, or all of them for "run". `only` names some of its stages."""
+    new = arguments.new_settings(workdir)
     fetch = config.build(new).fetch
-    if commands[0] != "fetch":
+    if command not in ("run", "fetch"):
         workdir.require(workdir.videos, "fetch")
     elif not (fetch.has_sources or workdir.settings.exists() or workdir.videos.exists()):
         raise How2Error(_NO_SOURCE)
     with workdir.locked():
-        settings = settle(workdir, given, new)
-        context = Context(
-            workdir, config.build(settings), replace(options, named=(*fetch.sources, *fetch.searches))
-        )
-        with Executors(context) as executors, closing(Inventory(options.jobs)) as inventory:
-            # Settings are kept once a stage has accepted them, so that a typing error does not stick.
-            pipeline = _Pipeline(context, executors, inventory, lambda: config.remember(workdir, settings))
-            pipeline.run(commands, only)
+        values = config.combine(workdir, new, arguments.forget)
+        if arguments.sample and not (workdir.root / config.SAMPLE).exists():
+            # A copy keeps the corpus whole when how2 is upgraded or installed elsewhere.
+            with atomic_folder(workdir.root / config.SAMPLE) as folder:
+                shutil.copytree(bundled("sample"), folder, dirs_exist_ok=True)
+        with _Pipeline(
+            workdir, values, replace(options, named=(*fetch.sources, *fetch.searches))
+        ) as pipeline:
+            if command == "run":
+                pipeline.run_all()
+            else:
+                pipeline.run_one(command, only)
 
 
-class _Pipeline:
-    def __init__(
-        self,
-        context: Context,
-        executors: Executors,
-        inventory: Inventory,
-        accept_settings: Callable[[], None],
-    ) -> None:
-        self._context = context
-        self._executors = executors
-        self._inventory = inventory
-        self._accept_settings = accept_settings
+class _Pipeline(ExitStack):
+    """The stages of one work folder, with the processes and the cluster that they share."""
+
+    def __init__(self, workdir: Workdir, values: Values, options: Options) -> None:
+        super().__init__()
+        self._workdir, self._values, self._options = workdir, values, options
+        self._config = config.build(values)
+        self._stages = config.open_stages(workdir, self._config, options)
+        self._outputs = self.enter_context(closing(OutputCheck(1 if options.debug else options.jobs)))
         self._idle = True
 
-    def run(self, commands: Sequence[str], only: Sequence[str]) -> None:
-        alone = len(commands) == 1
-        for stage in (kind(self._context) for command in commands for kind in stages_of(command)):
-            stage.check_settings()
-            if not (alone or self._context.options.force):
-                self._inventory.begin(stage)
-        for command in commands:
-            if command == "assemble":
-                self._assemble(alone)
-            elif command != "fetch" or self._context.config.fetch.has_sources:
-                self._run_stages(command, only, alone)
+    def run_all(self) -> None:
+        """Run every command in order."""
+        for stage in self._stages:
+            stage.check()
+        if not self._options.force:
+            self._outputs.begin([stage for stage in self._stages if isinstance(stage, Stage)])
+        for command in dict.fromkeys(stage.command for stage in self._stages):
             # A videos.jsonl that another program wrote has no sources, and the later stages work from it.
-            elif alone or not self._context.workdir.videos.exists():
-                raise How2Error(_NO_SOURCE)
+            if command != "fetch" or self._config.fetch.has_sources or not self._workdir.videos.exists():
+                self._run_command(command, (), alone=False)
         self._count()
-        if not alone:
-            say(summary.closing(self._context.workdir, self._idle))
+        say(summary.of_run(self._workdir, self._idle))
 
-    def _run_stages(self, command: str, only: Sequence[str], alone: bool) -> None:
-        context = self._context
-        stages = [stage(context) for stage in stages_of(command) if not only or stage.name in only]
-        for stage in stages:
+    def run_one(self, command: str, only: Sequence[str]) -> None:
+        """Run one command."""
+        for stage in self._stages:
+            if stage.command == command:
+                stage.check()
+        self._run_command(command, only, alone=True)
+        self._count()
+
+    def _run_command(self, command: str, only: Sequence[str], alone: bool) -> None:
+        if command == "fetch" and not self._config.fetch.has_sources:
+            raise How2Error(_NO_SOURCE)
+        stages = [stage for stage in self._stages if stage.command == command]
+        per_video = [
+            stage for stage in stages if isinstance(stage, Stage) and stage.name in (only or [stage.name])
+        ]
+        for stage in per_video or stages:
             stage.prepare()
-        self._accept_settings()
+        # Settings are kept once a stage has accepted them, so that a typing error does not stick.
+        config.remember(self._workdir, self._values)
         try:
-            tallies = [self._run_stage(stage) for stage in stages]
+            results = [self._run_stage(stage) for stage in per_video]
         except BaseException:
             with suppress(OSError):
-                self._publish(command)
+                self._finish(command, alone)
             raise
-        self._publish(command)
-        _raise_if_failed(command, tallies, alone, asked_for=bool(only))
+        self._finish(command, alone)
+        _raise_if_failed(command, results, alone, asked_for=bool(only))
 
-    def _run_stage(self, stage: Stage[Any]) -> Tally:
+    def _run_stage(self, stage: Stage[Any]) -> tuple[Runner, StageStatus]:
         if not self._idle:
             self._count()
-        tally = Runner(stage, self._inventory).run(self._executors)
-        self._idle &= tally.idle
-        say(summary.of_stage(stage, tally))
-        return tally
+        runner = Runner(stage, self._outputs)
+        status = runner.run(self._open_executor)
+        self._idle &= not runner.changes.total()
+        say(summary.of_stage(runner, status))
+        return runner, status
+
+    def _finish(self, command: str, alone: bool) -> None:
+        """Publish a command's failures, and run its stages that take all the videos at once."""
+        self._write_failures(command)
+        self._stages[0].context.refresh()
+        for stage in self._stages:
+            if stage.command == command and isinstance(stage, CorpusStage):
+                ran = run_on_corpus(stage, self._options.force)
+                if stage.manifest is self._workdir.members:
+                    self._report_dataset(ran, alone)
+
+    def _report_dataset(self, written: bool, alone: bool) -> None:
+        self._idle &= not written
+        if not written:
+            say("assemble: nothing to do; the dataset is up to date.")
+        if alone:
+            say(summary.of_dataset(self._workdir))
+            if (behind := next_command(stage_statuses(self._stages))) not in (None, "run"):
+                say(f"Earlier stages are not up to date, and it lacks their results. Next: how2 {behind}")
+        if not any(member.split for member in self._workdir.members):
+            raise How2Error("No sentence was kept, so there is no dataset. `how2 status` gives the reasons.")
+
+    def _write_failures(self, command: str) -> None:
+        """Renew a command's rows in failures.jsonl. A video gets one, even if several stages failed."""
+        stages = [stage for stage in self._stages if stage.command == command and isinstance(stage, Stage)]
+        manifest = self._workdir.failures
+        manifest.mend()
+        before = list(manifest)
+        rows: dict[str, Failure] = {}
+        for stage in stages:
+            for failure in Ledger(self._workdir, stage.name, stage.manifest).failures():
+                rows[failure.video_id] = _joined(rows.get(failure.video_id), failure)
+        order = {stage.command: number for number, stage in enumerate(self._stages)}
+        others = [failure for failure in before if failure.stage != command and failure.stage in order]
+        after = sorted(
+            [*others, *rows.values()], key=lambda failure: (failure.video_id, order[failure.stage])
+        )
+        if after != before or not manifest.exists():
+            manifest.write([encode(after)])
 
     def _count(self) -> None:
         # A later stage's damaged manifest is that stage's to mend.
         with suppress(How2Error):
-            count(self._context)
+            count_stages(self._stages)
 
-    def _publish(self, command: str) -> None:
-        publish_failures(self._context, command)
-        if command == "extract-features":
-            join_features(self._context.workdir, self._context.config)
+    @contextmanager
+    def _open_executor(self, videos: int, device: str | None) -> Iterator[Executor]:
+        if self._options.debug:
+            yield InProcess()
+        elif self._options.scheduler or self._config.cluster.kind:
+            yield self._cluster
+        else:
+            with closing(local_pool(self._options.jobs, videos, device)) as pool:
+                yield pool
 
-    def _assemble(self, alone: bool) -> None:
-        workdir = self._context.workdir
-        worked = assemble(self._context)
-        self._accept_settings()
-        self._idle &= not worked
-        if not worked:
-            say("assemble: nothing to do; the dataset is up to date.")
-        if alone:
-            say(summary.of_dataset(workdir) + summary.reminder(self._context))
-        if not any(member.split for member in workdir.members):
-            raise How2Error("No sentence was kept, so there is no dataset. `how2 status` gives the reasons.")
+    @cached_property
+    def _cluster(self) -> Executor:
+        # It is started when it is first needed, and serves all stages.
+        return self.enter_context(closing(DaskPool(self._options.scheduler, self._config.cluster)))
 
 
-def _raise_if_failed(command: str, tallies: list[Tally], alone: bool, asked_for: bool) -> None:
-    tried, failed = sum(tally.tried for tally in tallies), sum(tally.failed for tally in tallies)
-    nothing_left = any(tally.failures for tally in tallies) and not any(tally.usable for tally in tallies)
-    if nothing_left or (alone and 0 < tried == failed):
+def _joined(first: Failure | None, second: Failure) -> Failure:
+    if first is None:
+        return second
+    graver = second if second.set_aside and not first.set_aside else first
+    detail, retryable = f"{first.detail} {second.detail}", first.retryable or second.retryable
+    return msgspec.structs.replace(graver, detail=detail, retryable=retryable)
+
+
+def _raise_if_failed(
+    command: str, results: list[tuple[Runner, StageStatus]], alone: bool, asked_for: bool
+) -> None:
+    done, failed = (sum(runner.changes[what] for runner, _ in results) for what in ("done", "failed"))
+    usable = [bool(runner.stage.manifest.blocks()) for runner, _ in results]
+    nothing_left = any(status.set_aside for _, status in results) and not any(usable)
+    if nothing_left or (alone and failed and not done):
         raise How2Error(f"Every video that `how2 {command}` tried was set aside.")
-    if asked_for and any(tally.obstacles and not tally.usable for tally in tallies):
+    if asked_for and any(
+        runner.blocked and not has for (runner, _), has in zip(results, usable, strict=True)
+    ):
         raise How2Error("The features that were asked for cannot be made, for the reason above.")

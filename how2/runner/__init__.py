@@ -1,1 +1,1 @@
-"""The one runner. It owns all reliability, so a stage is only settings and a function of one video."""
+"""The one runner. It owns all reliability, so that a stage is only settings and a function of one video."""

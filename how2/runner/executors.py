@@ -1,119 +1,126 @@
-"""Where jobs run. An executor knows nothing about stages."""
+"""Where jobs run on this machine: in worker processes, or in the driver itself for `--debug`."""
 
-import shutil
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
-from multiprocessing import active_children
-from multiprocessing.context import SpawnContext, SpawnProcess
-from typing import Any, Protocol, TypeVar
-from weakref import WeakSet
+import os
+import subprocess
+import time
+from contextlib import suppress
+from multiprocessing.connection import wait
+from typing import Protocol
 
 from how2.common.errors import Unusable
-from how2.runner import worker
-from how2.runner.stage import Context, cores
-from how2.runner.worker import Job, Result
+from how2.runner.worker import THREAD_VARIABLES, Job, Result, Worker, WorkerDied, run_job
 
 # Each holds its own copy of the model in the GPU's memory.
 _WORKERS_PER_GPU = 4
-
-Value = TypeVar("Value")
+# How long `finished` waits, which is how late a time limit or a new Dask worker may be noticed.
+POLL_SECONDS = 1
 
 
 class Executor(Protocol):
+    """Something that runs jobs. It knows nothing about what a stage does."""
+
     def capacity(self) -> int:
-        """How many jobs to keep submitted."""
+        """Return how many jobs may be submitted and unfinished at once."""
 
-    def submit(self, job: Job) -> Future[Result]: ...
+    def submit(self, job: Job) -> None:
+        """Start a job."""
 
-    def result(self, future: Future[Result]) -> Result: ...
+    def finished(self) -> list[tuple[Job, Result]]:
+        """Wait a moment, and return the jobs that have ended since the last call."""
 
     def close(self) -> None:
-        """Stop at once, abandoning what is in flight."""
-
-
-class _Spawner(SpawnContext):
-    """Knows the processes that it made."""
-
-    def __init__(self) -> None:
-        self._made: WeakSet[SpawnProcess] = WeakSet()
-
-    def Process(self, **arguments: Any) -> SpawnProcess:  # type: ignore[override]
-        process = SpawnProcess(**arguments)
-        self._made.add(process)
-        return process
-
-    def terminate_all(self) -> None:
-        for process in active_children():
-            if process in self._made:
-                process.terminate()
+        """Stop at once, abandoning the unfinished jobs."""
 
 
 class LocalPool:
     """Worker processes that are replaced when they crash or overrun, so that it costs one video alone."""
 
-    def __init__(self, workers: int, threads: int) -> None:
-        from pebble import ProcessPool
-
-        self._workers = workers
-        self._threads = threads
-        # A forked worker would share the folder's lock, and cannot start CUDA.
-        self._spawner = _Spawner()
-        self._pool = ProcessPool(workers, 0, worker.start, [threads], self._spawner)
+    def __init__(self, workers: int, threads: int, gpus: list[str]) -> None:
+        """Each worker uses `threads` cores, and they take the `gpus` in turn."""
+        self._threads, self._gpus = threads, gpus
+        self._size = workers
+        self._workers: dict[int, Worker] = {}
+        # Each busy worker's job, and when it started.
+        self._running: dict[int, tuple[Job, float]] = {}
 
     def capacity(self) -> int:
-        # One spare, so that a worker never waits for the driver's disk.
-        return self._workers + 1
+        return self._size
 
-    def submit(self, job: Job) -> Future[Result]:
-        return self._pool.schedule(worker.perform, [job, self._threads], timeout=job.time_limit)
+    def submit(self, job: Job) -> None:
+        number = min(set(range(self._size)) - self._running.keys())
+        # All start together, because sending a large job waits until its worker is up.
+        for missing in set(range(self._size)) - self._workers.keys():
+            self._workers[missing] = Worker(self.environment(missing))
+        self._workers[number].send(run_job, job, self._threads)
+        self._running[number] = job, time.monotonic()
 
-    def result(self, future: Future[Result]) -> Result:
-        from pebble import ProcessExpired
-
-        try:
-            return future.result()
-        except TimeoutError:
-            detail = "It took longer than its time limit. The `timeout` setting changes the limit."
-            return Result(problem=Unusable("timeout", detail, retryable=True))
-        except ProcessExpired as error:
-            detail = f"Its worker died with status {error.exitcode}; -9 usually means that memory ran out."
-            return Result(problem=Unusable("crashed", detail, retryable=True))
-
-    def call(self, function: Callable[..., Value], *arguments: Any) -> Future[Value]:
-        return self._pool.schedule(function, arguments)
+    def finished(self) -> list[tuple[Job, Result]]:
+        ready = wait([self._workers[number].pipe for number in self._running], POLL_SECONDS)
+        ended = []
+        for number, (job, started) in list(self._running.items()):
+            if self._workers[number].pipe in ready:
+                try:
+                    result = self._workers[number].receive()
+                except WorkerDied as died:
+                    detail = f"Its worker died with status {died}; -9 usually means that memory ran out."
+                    result = self._discard(number, "crashed", detail)
+            elif job.time_limit and time.monotonic() - started > job.time_limit:
+                result = self._discard(number, "timeout", f"It took over {job.time_limit:.0f} s.")
+            else:
+                continue
+            ended.append((self._running.pop(number)[0], result))
+        return ended
 
     def close(self) -> None:
-        self._pool.stop()
-        # Pebble removes its locks first, and a worker that is still starting would print a traceback.
-        self._spawner.terminate_all()
-        self._pool.join()
+        self._running.clear()
+        while self._workers:
+            self._workers.popitem()[1].kill()
+
+    def _discard(self, number: int, reason: str, detail: str) -> Result:
+        self._workers.pop(number).kill()
+        return Result(problem=Unusable(reason, detail, retryable=True))
+
+    def environment(self, number: int) -> dict[str, str]:
+        """Return the variables that limit one worker to its cores and its GPU."""
+        gpu = {"CUDA_VISIBLE_DEVICES": self._gpus[number % len(self._gpus)]} if self._gpus else {}
+        return dict.fromkeys(THREAD_VARIABLES, str(self._threads)) | gpu
 
 
-class Executors(ExitStack):
-    """Gives each stage an executor. A cluster is started once, when first needed, and serves all stages."""
+class InProcess:
+    """Runs each job in the driver, with no time limit, so that a debugger or a profiler can follow it."""
 
-    def __init__(self, context: Context) -> None:
-        super().__init__()
-        self._context = context
+    def __init__(self) -> None:
+        self._ended: list[tuple[Job, Result]] = []
 
-    @contextmanager
-    def open(self, videos: int, device: str | None) -> Iterator[Executor]:
-        options = self._context.options
-        if options.scheduler or self._context.config.cluster.kind:
-            yield self._cluster
-            return
-        workers = min(options.jobs, videos)
-        if device not in (None, "cpu") and shutil.which("nvidia-smi"):
-            workers = min(workers, _WORKERS_PER_GPU)
-        with closing(LocalPool(workers, max(1, cores() // workers) if device else 1)) as pool:
-            yield pool
+    def capacity(self) -> int:
+        return 1
 
-    @cached_property
-    def _cluster(self) -> Executor:
-        from how2.runner.cluster import DaskPool
+    def submit(self, job: Job) -> None:
+        self._ended.append((job, run_job(job, threads=1)))
 
-        return self.enter_context(
-            closing(DaskPool(self._context.options.scheduler, self._context.config.cluster))
-        )
+    def finished(self) -> list[tuple[Job, Result]]:
+        ended, self._ended = self._ended, []
+        return ended
+
+    def close(self) -> None:
+        pass
+
+
+def local_pool(jobs: int, videos: int, device: str | None) -> LocalPool:
+    """Return a pool that uses at most `jobs` cores, spread over all GPUs unless `device` names one."""
+    workers = min(jobs, videos)
+    if gpus := visible_gpus(device):
+        workers = min(workers, _WORKERS_PER_GPU * (len(gpus) if ":" not in str(device) else 1))
+    return LocalPool(workers, jobs // workers if device else 1, gpus if ":" not in str(device) else [])
+
+
+def visible_gpus(device: str | None) -> list[str]:
+    """Return the GPUs that a stage on this `device` may use, as CUDA_VISIBLE_DEVICES names them."""
+    if device in (None, "cpu"):
+        return []
+    with suppress(OSError, subprocess.SubprocessError):
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        installed = subprocess.run(query, capture_output=True, text=True, check=True, timeout=60).stdout
+        chosen = os.environ.get("CUDA_VISIBLE_DEVICES", installed)
+        return [gpu for gpu in chosen.replace(",", " ").split() if gpu != "-1"]
+    return []

@@ -1,6 +1,6 @@
-"""What a stage has done: a ledger that matches its manifest, and a journal of what finished since.
+"""What a stage has done: a ledger that matches its manifest, and a journal of what has finished since.
 
-A result is durable once it is in the journal. `commit` folds the journal into the manifest and the ledger
+A result is safe once it is in the journal. `commit` folds the journal into the manifest and the ledger
 and removes it last, so after a kill at any moment the same commit can simply be made again.
 """
 
@@ -12,10 +12,9 @@ from typing import Any
 
 import msgspec
 
-from how2.common.errors import How2Error
 from how2.common.files import digest, write_bytes
 from how2.records import Failure
-from how2.runner.digests import Seal
+from how2.runner.fingerprints import FolderHash
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import Manifest
 
@@ -24,11 +23,14 @@ _SECONDS_BETWEEN_SYNCS = 1
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
+    """What one video's result was made from, and the hashes of that result."""
+
     fingerprint: str
-    verdict: str
-    # The digest of the video's rows; None if it has none.
+    # The fingerprint of the stage's threshold.
+    threshold: str
+    # None if the video has no rows, or no files.
     rows: str | None
-    seal: Seal | None
+    files: FolderHash | None
     failure: Failure | None
 
 
@@ -41,6 +43,8 @@ class _Header(msgspec.Struct, array_like=True):
 
 
 class Ledger:
+    """One stage's entry for each video, including those that are still in the journal."""
+
     def __init__(self, workdir: Workdir, name: str, manifest: Manifest[Any]) -> None:
         self._path = workdir.state / f"{name}.ledger"
         self._journal = workdir.state / f"{name}.journal"
@@ -57,14 +61,15 @@ class Ledger:
             self._replay()
 
     def exists(self) -> bool:
+        """Return whether the stage has ever started."""
         return self._path.exists() or self._journal.exists()
 
-    def is_settled(self) -> bool:
-        """Whether the stage has run, and its last run was committed."""
+    def is_committed(self) -> bool:
+        """Return whether the stage has run, and its last run was committed."""
         return self._path.exists() and not self._journal.exists()
 
     def lost(self) -> set[str]:
-        """The videos whose rows in the manifest are not the ones that were recorded."""
+        """Return the videos whose rows in the manifest are not the ones that were recorded."""
         blocks = self._manifest.blocks()
         return {
             video_id
@@ -74,6 +79,7 @@ class Ledger:
         }
 
     def rows(self, video_id: str) -> bytes:
+        """Return a video's latest rows, as JSON Lines."""
         if video_id not in self._journalled:
             return self._manifest.raw(video_id)
         offset, size = self._journalled[video_id]
@@ -86,6 +92,7 @@ class Ledger:
         self._journal.touch()
 
     def record(self, video_id: str, entry: Entry, rows: bytes) -> None:
+        """Append a video's result to the journal."""
         header = msgspec.json.encode(_Header(video_id, entry, len(rows))) + b"\n"
         with self._journal.open("ab") as file:
             # A kill may have left half a record.
@@ -111,6 +118,7 @@ class Ledger:
         self.entries, self._journalled, self._journal_end = entries, {}, 0
 
     def failures(self) -> Iterator[Failure]:
+        """Return the failure of each video that was set aside or flagged."""
         return (entry.failure for entry in self.entries.values() if entry.failure)
 
     def _replay(self) -> None:
@@ -129,11 +137,5 @@ class Ledger:
 
 
 def rows_digest(rows: bytes) -> str | None:
+    """Return the content hash of a video's rows, or None if it has none."""
     return digest(rows) if rows else None
-
-
-def require_finished(workdir: Workdir, manifest: Manifest[Any], stage: str) -> None:
-    """Refuse to build on a stage that has not run, or that stopped with old and new results side by side."""
-    if (workdir.state / f"{stage}.journal").exists():
-        raise How2Error(f"`how2 {stage}` was stopped before it finished. Run `how2 {stage}` first.")
-    workdir.require(manifest, stage)

@@ -1,164 +1,196 @@
-"""Bring one stage up to date."""
+"""Bringing one stage up to date."""
 
 import errno
 import os
 import shutil
-from collections import deque
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any
 
 from how2.common.console import progress
-from how2.common.errors import Flag, Unusable
-from how2.common.files import remove_folder, replace_folder
+from how2.common.errors import Flag, How2Error, Unusable
+from how2.common.files import remove_folder, replace_folder, write_bytes
+from how2.common.logs import log
 from how2.records import Failure
-from how2.runner.digests import Seal
-from how2.runner.executors import Executor, Executors
-from how2.runner.inventory import Inventory
+from how2.runner.executors import Executor
+from how2.runner.fingerprints import FolderHash, fingerprint
 from how2.runner.ledger import Entry, Ledger, rows_digest
-from how2.runner.plan import make_plan
-from how2.runner.stage import Stage
-from how2.runner.worker import Job, Result
-from how2.workdir.manifest import encode
+from how2.runner.outputs import OutputCheck
+from how2.runner.plan import Plan, StageStatus, count_videos, is_up_to_date, stamp_path, write_stamp
+from how2.runner.stage import CorpusStage, Stage
+from how2.runner.worker import Job, Result, separate
 
 # With less free space than this, a failure is put down to the disk, whatever a library called it.
 _LAST_BYTES = 1 << 20
+# When a stage's first videos, this many, all fail on the same unexpected exception, so would the rest.
+_SAME_BUG_LIMIT = 5
 
-
-@dataclass
-class Tally:
-    """What one run of a stage did, and where the stage stands after it."""
-
-    tried: int = 0
-    failed: int = 0
-    judged: int = 0
-    removed: int = 0
-    usable: int = 0
-    failures: list[Failure] = field(default_factory=list)
-    # Why videos were left waiting, and how many.
-    obstacles: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def idle(self) -> bool:
-        return not (self.tried or self.judged or self.removed)
+# Gives an executor for a number of videos and a device.
+OpenExecutor = Callable[[int, str | None], AbstractContextManager[Executor]]
 
 
 class Runner:
-    """It takes a stage that has been prepared."""
+    """Runs a prepared stage on the videos that are not up to date, and records each result."""
 
-    def __init__(self, stage: Stage[Any], inventory: Inventory) -> None:
-        self._stage = stage
-        self._inventory = inventory
+    def __init__(self, stage: Stage[Any], outputs: OutputCheck) -> None:
+        self.stage = stage
+        self.ledger = Ledger(stage.workdir, stage.name, stage.manifest)
+        # How many videos this run has "done", "failed", "judged anew" and "removed".
+        self.changes: Counter[str] = Counter()
+        # How many videos have to wait, by their reason.
+        self.blocked: Counter[str] = Counter()
+        self._outputs = outputs
         self._scratch = stage.workdir.state / "scratch"
-        self._ledger = Ledger(stage.workdir, stage.name, stage.manifest)
+        self._bugs: list[str | None] = []
         stage.manifest.mend()
-        damaged = set() if stage.context.options.force else inventory.damaged(stage, self._ledger)
-        self._plan = make_plan(stage, self._ledger, damaged)
-        self._tally = Tally()
+        damaged = set() if stage.options.force else outputs.damaged(stage, self.ledger)
+        self._plan = Plan(stage, self.ledger, damaged | stage.damaged)
 
-    def run(self, executors: Executors) -> Tally:
-        ledger, tally = self._ledger, self._tally
-        videos, queue = self._without_obstacles()
-        tally.removed = len(ledger.entries.keys() - videos)
-        if queue or tally.removed or self._plan.to_judge:
+    def run(self, open_executor: OpenExecutor) -> StageStatus:
+        """Do the work, and return the stage's status after it. What has finished is kept if it stops."""
+        plan, ledger = self._plan, self.ledger
+        queue, blocked = self._schedule()
+        # An outdated result must not stand beside new ones, even if it cannot be made again yet.
+        videos = [each for each in plan.videos if not (each in blocked and each in plan.outdated)]
+        self.changes["removed"] = len(ledger.entries.keys() - videos)
+        if queue or self.changes["removed"] or plan.to_threshold:
             ledger.begin()
-        for video_id in self._plan.to_judge:
-            self._judge(video_id)
+            # The work can take days, and may write the next stage's inputs.
+            self.stage.context.refresh()
+        for video_id in sorted(plan.to_threshold.difference(queue)):
+            self._apply_threshold(video_id)
         try:
             if queue:
-                self._work(queue, executors)
+                self._work(queue, open_executor)
         except BaseException:
-            # What is finished can be built on, unless old results would stand beside new ones.
-            if not self._outdated(queue):
+            if plan.outdated.isdisjoint(ledger.entries.keys() & queue):
                 with suppress(OSError):
                     self._commit(videos)
             raise
         finally:
             shutil.rmtree(self._scratch, ignore_errors=True)
         self._commit(videos)
-        tally.usable = sum(entry.rows is not None for entry in ledger.entries.values())
-        tally.failures = list(ledger.failures())
-        return tally
+        return count_videos(self.stage, ledger, plan.videos.keys(), blocked)
 
-    def _without_obstacles(self) -> tuple[list[str], list[str]]:
-        """The videos that can have rows, and those of them that need work."""
-        held_up = set()
-        for video_id in self._plan.to_work:
-            if obstacle := self._stage.obstacle(video_id):
-                self._tally.obstacles[obstacle] = self._tally.obstacles.get(obstacle, 0) + 1
-                held_up.add(video_id)
-        dropped = self._outdated(list(held_up))
-        videos = [video_id for video_id in self._plan.fingerprints if video_id not in dropped]
-        return videos, [video_id for video_id in self._plan.to_work if video_id not in held_up]
+    def _schedule(self) -> tuple[list[str], set[str]]:
+        """Return the videos to work on, in order, and those that need work but have to wait."""
+        options, entries, videos = self.stage.options, self.ledger.entries, self._plan.videos
+        queue, blocked = [], set()
+        for video_id, video in videos.items():
+            failure = entries[video_id].failure if video_id in entries else None
+            retry = failure and (failure.retryable or options.retry_failed)
+            if not (video_id in self._plan.outdated or retry or options.force):
+                continue
+            if reason := self.stage.blocked_reason(video):
+                self.blocked[reason] += 1
+                blocked.add(video_id)
+            else:
+                queue.append(video_id)
+        # The longest go first, so that the workers finish together.
+        return sorted(queue, key=lambda each: -(videos[each].duration or 0)), blocked
 
-    def _outdated(self, video_ids: list[str]) -> set[str]:
-        entries, current = self._ledger.entries, self._plan.fingerprints
-        known = [video_id for video_id in video_ids if video_id in entries]
-        lost = self._ledger.lost() if known else set()
-        return {each for each in known if entries[each].fingerprint != current[each] or each in lost}
+    def _apply_threshold(self, video_id: str) -> None:
+        rows = self.stage.manifest.decode(self.ledger.rows(video_id))
+        output = self.stage.apply_threshold(self._plan.videos[video_id], rows)
+        self._record(video_id, *separate(output), self.ledger.entries[video_id].files)
+        self.changes["judged anew"] += 1
 
-    def _judge(self, video_id: str) -> None:
-        rows, problem = self._stage.judge((self._stage.manifest.decode(self._ledger.rows(video_id)), None))
-        self._record(video_id, encode(rows), problem, self._ledger.entries[video_id].seal)
-        self._tally.judged += 1
-
-    def _work(self, video_ids: list[str], executors: Executors) -> None:
+    def _work(self, video_ids: list[str], open_executor: OpenExecutor) -> None:
+        stage, queue, running = self.stage, deque(video_ids), 0
         self._scratch.mkdir(exist_ok=True)
-        # The work can take days, and may write the next stage's inputs.
-        self._stage.context.files.look_again()
-        self._inventory.close()
-        queue = deque(self._stage.in_turn(video_ids))
-        running: dict[Future[Result], str] = {}
+        self._outputs.close()
         with (
-            executors.open(len(queue), self._stage.device()) as executor,
-            progress(label=self._stage.name, unit="video", total=len(queue)) as bar,
+            open_executor(len(queue), stage.device) as executor,
+            progress(label=stage.name, unit="video", total=len(queue)) as bar,
         ):
-            while queue or running:
-                for _ in range(min(len(queue), executor.capacity() - len(running))):
-                    video_id = queue.popleft()
-                    running[self._submit(executor, video_id)] = video_id
-                finished, _ = wait(running, timeout=5, return_when=FIRST_COMPLETED)
-                for future in finished:
-                    self._accept(running.pop(future), executor.result(future))
+            ended: list[tuple[Job, Result]] = []
+            while queue or running or ended:
+                # Workers get their next jobs first, so that they never wait for the driver's disk.
+                for _ in range(min(len(queue), executor.capacity() - running)):
+                    if stage.options.debug and ended:
+                        break
+                    video = self._plan.videos[queue.popleft()]
+                    limit = stage.time_limit(video)
+                    executor.submit(Job(stage, video, stage.load(video), self._scratch, limit, stage.device))
+                    running += 1
+                for job, result in ended:
+                    self._accept(job.video.id, result)
                     bar.update()
-
-    def _submit(self, executor: Executor, video_id: str) -> Future[Result]:
-        stage = self._stage
-        return executor.submit(Job(stage, stage.task(video_id), self._scratch, stage.time_limit(video_id)))
+                ended = executor.finished() if running else []
+                running -= len(ended)
 
     def _accept(self, video_id: str, result: Result) -> None:
-        if result.problem and shutil.disk_usage(self._scratch).free < _LAST_BYTES:
+        """Move a video's files into place and record its rows."""
+        stage, problem = self.stage, result.problem
+        if problem and shutil.disk_usage(self._scratch).free < _LAST_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        if self._stage.files:
-            target = self._stage.folder(video_id)
-            if result.seal and result.folder:
+        before = self.ledger.entries.get(video_id)
+        if problem and result.log:
+            write_bytes(self._log_path(video_id), result.log.encode(errors="replace"))
+            problem.detail += f" The traceback is in {self._log_path(video_id)}."
+        elif before and before.failure:
+            self._log_path(video_id).unlink(missing_ok=True)
+        if stage.output_folder:
+            target = stage.workdir.resolve(stage.path(video_id))
+            if result.files and result.folder:
                 replace_folder(result.folder, target)
             else:
                 remove_folder(target)
-        self._record(video_id, result.rows, result.problem, result.seal)
+        self._record(video_id, result.rows, problem, result.files)
         if result.folder:
             remove_folder(result.folder.parent)
-        self._tally.tried += 1
-        self._tally.failed += bool(result.problem and not result.rows)
+        self.changes["failed" if problem and not result.rows else "done"] += 1
+        log.debug("%s: %s: %s", stage.name, video_id, problem or "done")
+        # The few videos that hit a rare bug are tried again by every run, and must not stop it.
+        if not (result.bug and before and before.failure and self._has_any_rows()):
+            self._stop_if_all_fail_alike(result)
 
-    def _record(self, video_id: str, rows: bytes, problem: Unusable | None, seal: Seal | None) -> None:
+    def _stop_if_all_fail_alike(self, result: Result) -> None:
+        self._bugs.append(result.bug)
+        if result.bug and len(self._bugs) == self._bugs.count(result.bug) == _SAME_BUG_LIMIT:
+            raise How2Error(
+                f"{self.stage.name} stopped, because its first {_SAME_BUG_LIMIT} videos all failed in the "
+                f"same way. The fault is in the software, not in the videos.\n{result.problem}\n"
+                "Finished work is saved. Upgrade how2, or report the fault with that log."
+            )
+
+    def _has_any_rows(self) -> bool:
+        return any(entry.rows for entry in self.ledger.entries.values())
+
+    def _log_path(self, video_id: str) -> Path:
+        return self.stage.workdir.logs / self.stage.name / f"{video_id}.log"
+
+    def _record(self, video_id: str, rows: bytes, problem: Unusable | None, files: FolderHash | None) -> None:
         failure = None
         if problem:
             failure = Failure(
                 video_id=video_id,
-                stage=self._stage.command,
+                stage=self.stage.command,
                 reason=problem.reason,
                 # Without the folder's own path, the row stays true after a move.
-                detail=problem.detail.replace(f"{self._stage.workdir.root}{os.sep}", ""),
+                detail=problem.detail.replace(f"{self.stage.workdir.root}{os.sep}", ""),
                 retryable=problem.retryable,
                 set_aside=not isinstance(problem, Flag),
             )
-        entry = Entry(self._plan.fingerprints[video_id], self._plan.verdict, rows_digest(rows), seal, failure)
-        self._ledger.record(video_id, entry, rows)
+        made_from = self._plan.fingerprints[video_id], self._plan.threshold
+        self.ledger.record(video_id, Entry(*made_from, rows_digest(rows), files, failure), rows)
+        self._plan.outdated.discard(video_id)
 
     def _commit(self, videos: list[str]) -> None:
-        if self._stage.files:
-            for video_id in self._ledger.entries.keys() - videos:
-                remove_folder(self._stage.folder(video_id))
-        self._ledger.commit(videos)
+        if self.stage.output_folder:
+            for video_id in self.ledger.entries.keys() - videos:
+                remove_folder(self.stage.workdir.resolve(self.stage.path(video_id)))
+        self.ledger.commit(videos)
+
+
+def run_on_corpus(stage: CorpusStage[Any], force: bool = False) -> bool:
+    """Run a stage that takes all videos at once, unless it is up to date. Return whether it ran."""
+    if not force and is_up_to_date(stage):
+        return False
+    made_from = fingerprint(*stage.depends_on())
+    stamp_path(stage).unlink(missing_ok=True)
+    stage.run()
+    write_stamp(stage, made_from)
+    return True

@@ -1,158 +1,214 @@
-"""What a stage declares, and what it is given."""
+"""What a stage declares, and what it is given. stages/text.py is a short example."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
-from how2.common.errors import Unusable
-from how2.config import Config
-from how2.records import Video
-from how2.runner.digests import FileDigests
-from how2.workdir.folder import Workdir
-from how2.workdir.manifest import Manifest
+from msgspec import Struct
 
-Task = TypeVar("Task")
-# A video's rows, and what is wrong with the video if it goes on in spite of that.
-Output = tuple[Sequence[Any], Unusable | None]
+from how2.common.errors import How2Error
+from how2.common.settings import Settings
+from how2.records import Alignment, Clip, Sentence, Video
+from how2.runner.fingerprints import FileHashes
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import Block, Manifest
+
+OwnSettings = TypeVar("OwnSettings", bound=Settings)
 
 
 def cores() -> int:
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
 class Options:
-    """What holds for one command only. None of it changes a result, and none is remembered."""
+    """The flags that hold for one command only. None of them changes a result, and none is remembered."""
 
     jobs: int = field(default_factory=cores)
     scheduler: str | None = None
     force: bool = False
     retry_failed: bool = False
+    verbose: bool = False
+    debug: bool = False
     ytdlp_flags: tuple[str, ...] = ()
-    # Playlists and searches that were asked for again, and so are listed again.
+    # The playlists and searches that this command names, which are therefore listed again.
     named: tuple[str, ...] = ()
 
 
+class Rows(Struct):
+    """One video, with its rows in the manifests that a stage `reads`."""
+
+    video: Video
+    sentences: list[Sentence] = []
+    alignments: list[Alignment] = []
+    clips: list[Clip] = []
+
+
 class Context:
-    def __init__(self, workdir: Workdir, config: Config, options: Options) -> None:
+    """What the stages of one command share. It stays in the driver, and workers never see it."""
+
+    def __init__(self, workdir: Workdir, config: Any, options: Options) -> None:
         self.workdir = workdir
         self.config = config
         self.options = options
+        self.files = FileHashes(workdir)
+        # For each manifest, the stage that writes it.
+        self.writers: dict[str, BaseStage[Any]] = {}
+        self.refresh()
 
-    @cached_property
-    def files(self) -> FileDigests:
-        return FileDigests(self.workdir)
-
-    @cached_property
-    def videos(self) -> list[Video]:
-        """Read once for all the stages after `fetch`."""
-        return list(self.workdir.videos)
-
-    @cached_property
-    def durations(self) -> dict[str, float]:
-        return {video.id: video.duration or 0 for video in self.videos}
-
-    def aligned(self) -> dict[str, str]:
-        """For each video that `align` has not set aside, a digest of its sentences' times and verdicts."""
-        failures = self.workdir.failures
-        rejected = {each.video_id for each in failures if each.stage == "align" and each.set_aside}
-        blocks = self.workdir.alignments.blocks()
-        return {video_id: block.essence for video_id, block in blocks.items() if video_id not in rejected}
-
-    def model(self, name: str) -> Any:
-        """A model folder is known by its files, and a model on the hub by its name."""
-        if not Path(name).is_absolute():
-            return name
-        return [self.files(str(path)) for path in sorted(Path(name).glob("[!.]*")) if path.is_file()]
-
-
-class Stage(ABC, Generic[Task]):
-    """`work` runs in a worker process; all else runs in the driver."""
-
-    name: ClassVar[str]
-    command: ClassVar[str]
-    # Raise it when the same input and settings come to give a different result.
-    version: ClassVar[int] = 1
-    # The folder that holds a subfolder of files per video, if the stage writes files.
-    files: ClassVar[str | None] = None
-    # What to say when the stage applies to no video.
-    nothing_to_do: str = "there is no video"
-
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.workdir = context.workdir
-        self.config = context.config
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A worker needs the settings, not what the driver has read.
-        return _revive, (type(self), self.workdir, self.config, self.context.options)
+    def refresh(self) -> None:
+        """Forget what was read, because a stage is about to write."""
+        self.files.refresh()
+        self._videos: list[Video] | None = None
+        self._blocks: dict[str, dict[str, Block]] = {}
 
     @property
-    @abstractmethod
-    def manifest(self) -> Manifest[Any]: ...
+    def videos(self) -> list[Video]:
+        """The rows of videos.jsonl."""
+        if self._videos is None:
+            self._videos = list(self.workdir.videos)
+        return self._videos
 
-    @abstractmethod
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        """Each video that the stage applies to, in order, with all that its result depends on."""
+    def block(self, manifest: str, video: Video) -> Block | None:
+        """Return the hashes of a video's rows in a manifest, or None if it has none or was set aside."""
+        if manifest not in self._blocks:
+            # `align` keeps the rows of a video that it sets aside, to show why.
+            command = self.writers[manifest].command
+            failures = self.workdir.failures if manifest == "alignments" else ()
+            rejected = {each.video_id for each in failures if each.stage == command and each.set_aside}
+            blocks = self.workdir.manifest(manifest).blocks()
+            self._blocks[manifest] = {key: block for key, block in blocks.items() if key not in rejected}
+        return self._blocks[manifest].get(video.id)
 
-    @abstractmethod
-    def task(self, video_id: str) -> Task:
-        """What `work` needs to know of a video."""
+    def require(self, manifest: str) -> None:
+        """Refuse to build on a stage that has not run, or that stopped with old and new results mixed."""
+        writer = self.writers[manifest]
+        if (self.workdir.state / f"{writer.name}.journal").exists():
+            command = f"`how2 {writer.command}`"
+            raise How2Error(f"{command} was stopped before it finished. Run {command} first.")
+        self.workdir.require(writer.manifest, writer.command)
 
-    @abstractmethod
-    def work(self, task: Task, folder: Path, threads: int) -> Output:
-        """Write the video's files into the empty `folder` and return its rows, or raise Unusable."""
 
-    def check_settings(self) -> None:
-        """Refuse settings that cannot work. `run` asks every stage before it starts the first."""
+class BaseStage(ABC, Generic[OwnSettings]):
+    """What both kinds of stage declare."""
+
+    # Its section in the config, and its row in `how2 status`.
+    name: str
+    settings_type: ClassVar[type[Settings]] = Settings
+    # The manifests that it works from, besides videos.jsonl, and the one that it writes.
+    reads: ClassVar[tuple[str, ...]] = ()
+    writes: str
+    # The folder for its files, if it writes any.
+    output_folder: str | None = None
+    # Raise it when the same inputs and settings come to give a different result.
+    version: ClassVar[int] = 1
+
+    def __init__(self, context: Context, command: str, settings: OwnSettings) -> None:
+        self.context = context
+        self.command = command
+        self.settings = settings
+        self.workdir = context.workdir
+        self.language: str = context.config.language
+        self.options = context.options
+
+    @property
+    def manifest(self) -> Manifest[Any]:
+        """The manifest that the stage writes."""
+        return self.workdir.manifest(self.writes)
+
+    def check(self) -> None:
+        """Refuse settings that cannot work. `how2 run` checks every stage before it starts the first."""
 
     def prepare(self) -> None:
-        """Refuse to run if an earlier stage's results are missing."""
+        """Get ready to run, or refuse because an earlier stage has not finished."""
+        for manifest in self.reads or ["videos"]:
+            self.context.require(manifest)
 
-    def settings(self) -> Any:
-        """The settings that every video's result depends on."""
-        return None
 
+class Stage(BaseStage[OwnSettings]):
+    """A function of one video, with its settings. Only `process` has to be written.
+
+    `process` and `apply_threshold` run in a worker process, where there is no `context`.
+    """
+
+    # What to say when the stage applies to no video.
+    nothing_to_do = "there is no video"
+    # The cores that `process` may use, which is one unless the stage has a `device`.
+    threads = 1
+    # The videos that `prepare` has found to need work, whatever their fingerprints.
+    damaged: Set[str] = frozenset()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("settings", "workdir", "language", "options")}
+
+    @abstractmethod
+    def process(self, rows: Any, folder: Path) -> Iterable[Any]:
+        """Write one video's files into the empty `folder`, and yield its rows, given its `Rows`.
+
+        Raise `Unusable` to set the video aside. Yield a `Flag` to report a problem and go on.
+        """
+
+    def depends_on(self, video: Video) -> Any:
+        """Return all that one video's result depends on, or None if the stage does not apply to it."""
+        blocks = [self.context.block(manifest, video) for manifest in self.reads]
+        return [block.digest for block in blocks if block] if all(blocks) else None
+
+    def settings_used(self) -> Any:
+        """Return the settings that every video's result depends on."""
+        return self.settings
+
+    @property
     def device(self) -> str | None:
-        """Where its neural network runs, if it has one. Such a worker can use several cores."""
+        """Where the stage's neural network runs, if it has one."""
         return None
 
-    def obstacle(self, video_id: str) -> str | None:
-        """Why the video has to wait through no fault of its own."""
+    @property
+    def threshold(self) -> Any:
+        """The settings that only `apply_threshold` reads. When they change, `process` is not run again."""
         return None
 
-    def intact(self, video_id: str) -> bool:
-        """Whether files outside the video's folder are as `work` left them."""
-        return True
-
-    def verdict_settings(self) -> Any:
-        """Settings that only `judge` reads. When they change, `work` is not redone."""
+    def blocked_reason(self, video: Video) -> str | None:
+        """Return why a video has to wait through no fault of its own, or None."""
         return None
 
-    def judge(self, output: Output) -> Output:
-        return output
+    def apply_threshold(self, video: Video, rows: Sequence[Any]) -> Iterable[Any]:
+        """Yield the rows from `process` with their verdicts. Yield `Unusable` to set the video aside."""
+        return rows
 
-    def in_turn(self, video_ids: list[str]) -> list[str]:
-        """The longest first, so that the workers finish together."""
-        return sorted(video_ids, key=self.context.durations.__getitem__, reverse=True)
+    # Only a stage that does not work from videos.jsonl, as `fetch`, replaces the next three.
 
-    def time_limit(self, video_id: str) -> float | None:
-        return self.config.timeout or 600 + 30 * self.context.durations[video_id]
+    def videos(self) -> Sequence[Video]:
+        """Return the videos that the stage may apply to, in the order of its manifest."""
+        return self.context.videos
 
-    def video(self, video_id: str) -> Video:
-        return self.workdir.videos.of(video_id)[0]
+    def load(self, video: Video) -> Any:
+        """Return what `process` is given for a video."""
+        return Rows(video, **{name: self.workdir.manifest(name).of(video.id) for name in self.reads})
 
-    def folder(self, video_id: str) -> Path:
-        return self.workdir.resolve(self.path(video_id, ""))
+    def time_limit(self, video: Video) -> float | None:
+        """Return the seconds that `process` may take for a video."""
+        return self.context.config.timeout or 600 + 30 * (video.duration or 0)
 
-    def path(self, video_id: str, name: str) -> str:
-        """How a manifest names the file that `work` wrote as `name`."""
-        return f"{self.files}/{video_id}/{name}"
+    def path(self, video_id: str, name: str = "") -> str:
+        """Return the manifest's path for the file that `process` wrote as `name`, or for its folder."""
+        return f"{self.output_folder}/{video_id}/{name}"
 
 
-def _revive(kind: type[Stage[Any]], workdir: Workdir, config: Config, options: Options) -> Stage[Any]:
-    return kind(Context(workdir, config, options))
+class CorpusStage(BaseStage[OwnSettings]):
+    """A stage that needs all the videos at once. It runs in the driver, and is redone as a whole."""
+
+    @abstractmethod
+    def depends_on(self) -> tuple[Any, ...]:
+        """Return all that the result depends on, settings included."""
+
+    @abstractmethod
+    def run(self) -> None:
+        """Write the outputs, each all at once."""
+
+    @abstractmethod
+    def outputs(self) -> list[Path]:
+        """Return the files that `run` has written."""

@@ -1,52 +1,65 @@
-"""What runs in a worker process."""
+"""A worker process, and how it runs one video's job."""
 
+import multiprocessing
 import os
+import signal
 import threading
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing import parent_process
+from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from how2.common.errors import How2Error, Unusable, disk_is_full
-from how2.runner.digests import Seal, seal
+from how2.common.errors import Flag, How2Error, Unusable, disk_is_full
+from how2.common.logs import bug_report, redact, set_verbose
+from how2.records import Video
+from how2.runner.fingerprints import FolderHash, hash_folder
 from how2.runner.stage import Stage
 from how2.workdir.manifest import encode
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 @dataclass
 class Job:
+    """One stage's work on one video."""
+
     stage: Stage[Any]
-    task: Any
+    video: Video
+    # What `stage.load` returned.
+    loaded: Any
     scratch: Path
     time_limit: float | None
+    device: str | None
 
 
 @dataclass
 class Result:
+    """A video's rows as JSON Lines, its files, and what is wrong with it."""
+
     rows: bytes = b""
     problem: Unusable | None = None
     # The files lie in a folder of their own until the driver accepts them. A worker that was given up
     # for dead, or that outlived its driver, can therefore never touch the corpus.
     folder: Path | None = None
-    seal: Seal | None = None
+    files: FolderHash | None = None
+    # For an unexpected exception: the text of its log, and its type and the line that raised it.
+    log: str | None = None
+    bug: str | None = None
 
 
-def start(threads: int) -> None:
-    # The numerical libraries read these as they load, which is later.
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def perform(job: Job, threads: int) -> Result:
-    """One video's result. It raises only what is no fault of the video's, which stops the run."""
-    folder = Path(mkdtemp(dir=job.scratch)) / "files"
+def run_job(job: Job, threads: int) -> Result:
+    """Return one video's result. Only what concerns the whole run is raised, and that stops it."""
+    stage, folder = job.stage, Path(mkdtemp(dir=job.scratch)) / "files"
     folder.mkdir()
+    stage.threads = threads
+    set_verbose(stage.options.verbose)
     try:
-        rows, problem = job.stage.judge(job.stage.work(job.task, folder, threads))
-        return Result(encode(rows), problem, folder, seal(folder) if any(folder.iterdir()) else None)
+        rows, problem = separate(stage.apply_threshold(job.video, list(stage.process(job.loaded, folder))))
+        return Result(rows, problem, folder, hash_folder(folder) if any(folder.iterdir()) else None)
     except Unusable as unusable:
         return Result(problem=unusable, folder=folder)
     except How2Error:
@@ -57,10 +70,87 @@ def perform(job: Job, threads: int) -> Result:
         if isinstance(error, OSError) and disk_is_full(error):
             # A library's own error class may not survive the trip to the driver.
             raise OSError(error.errno, error.strerror) from None
-        return Result(problem=Unusable("error", f"{type(error).__name__}: {error}", True), folder=folder)
+        if stage.options.debug:
+            raise
+        message = redact(f"{type(error).__name__}: {error}").partition("\n")[0][:300].rstrip(".")
+        line = traceback.extract_tb(error.__traceback__)[-1]
+        bug = f"{type(error).__name__} {line.filename}:{line.lineno}"
+        return Result(b"", Unusable("error", f"{message}.", True), folder, None, bug_report(error), bug)
+
+
+def separate(output: Iterable[Any]) -> tuple[bytes, Unusable | None]:
+    """Return the rows that a stage yielded, as JSON Lines, and all the problems among them as one."""
+    output = list(output)
+    rows = encode(each for each in output if not isinstance(each, Unusable))
+    problems = [each for each in output if isinstance(each, Unusable)]
+    if not problems:
+        return rows, None
+    gravest = min(problems, key=lambda each: (isinstance(each, Flag), not each.retryable))
+    detail = " ".join(each.detail for each in problems)
+    return rows, type(gravest)(gravest.reason, detail, any(each.retryable for each in problems))
+
+
+class WorkerDied(Exception):
+    """A worker ended without an answer. The argument is its exit status."""
+
+
+class Worker:
+    """A process that calls one function at a time.
+
+    It shares no lock or queue with any other, so it can be killed at any moment without hanging the rest.
+    """
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        # A forked worker would share the folder's lock, and cannot start CUDA.
+        spawn = multiprocessing.get_context("spawn")
+        self.pipe, other_end = spawn.Pipe()
+        self._process = spawn.Process(target=_serve, args=(other_end, environment), daemon=True)
+        self._process.start()
+        other_end.close()
+
+    def send(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """Start a call. If the worker has died, `receive` says so."""
+        with suppress(ConnectionError):
+            self.pipe.send((function, arguments))
+
+    def receive(self) -> Any:
+        """Wait for the call to end, and return its value or raise its exception."""
+        try:
+            value, error = self.pipe.recv()
+        except (EOFError, OSError):
+            self.kill()
+            raise WorkerDied(self._process.exitcode) from None
+        if error:
+            raise error
+        return value
+
+    def kill(self) -> None:
+        """End the process at once, whatever it is doing."""
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Connection, environment: Mapping[str, str]) -> None:
+    # The numerical libraries and CUDA read these as they load, which is later.
+    os.environ.update(environment)
+    # A terminal sends Ctrl-C to every process, and it is the driver's to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # A stage may start processes of its own, which a daemon may not.
+    multiprocessing.current_process().daemon = False
+    answer: tuple[Any, Exception | None]
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, arguments = pipe.recv()
+            try:
+                answer = function(*arguments), None
+            except Exception as error:
+                answer = None, error
+            pipe.send(answer)
 
 
 def _exit_with_parent() -> None:
-    if parent := parent_process():
+    if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

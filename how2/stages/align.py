@@ -1,117 +1,123 @@
-"""Every word gets its times, and every sentence a score that decides whether it is kept."""
+"""The `align` stage: give every word its times, and every sentence a score that decides if it is kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from msgspec import Meta
 from msgspec.structs import replace
 
 from how2.common.errors import Flag, Unusable
-from how2.config import AlignConfig
+from how2.common.settings import Device, File, Model, NotNegative, Option, Settings
+from how2.processing.alignment import aligners
 from how2.processing.alignment.result import AlignerOptions
+from how2.processing.media.audio import stream_audio
 from how2.records import Alignment, Sentence, Video
-from how2.runner.ledger import require_finished
-from how2.runner.stage import Output, Stage
-from how2.workdir.manifest import Manifest
+from how2.runner.stage import Rows, Stage
 
-if TYPE_CHECKING:
-    from how2.processing.alignment.result import Aligner
-
-LOW_SCORE = "low_score"
-# The official edges are loose by a few tenths of a second; a video that was re-edited is off by more.
+_DEFAULTS = AlignerOptions()
+_CONFIDENT = 0.5
+# In seconds. How2's edges are loose by a few tenths, and a video that was edited again is off by more.
 _TIMELINE_TOLERANCE = 1.0
 
+if TYPE_CHECKING:
+    _AlignerName = str
+else:
+    _AlignerName = Literal[*aligners.ALIGNERS]
 
-class Align(Stage[tuple[Video, list[Sentence]]]):
-    name = command = "align"
+# A worker keeps its aligner from one video to the next.
+_load_aligner = cache(aligners.load_aligner)
+
+
+class AlignSettings(Settings, frozen=True):
+    """The aligner, and the score that a sentence needs."""
+
+    aligner: Annotated[_AlignerName, Option("--aligner", "ctc needs the neural extra.")] = "gmm"
+    model: Annotated[Model, Option("--model", "The ctc aligner's wav2vec2-style model.")] = _DEFAULTS.model
+    lexicon: Annotated[File | None, Option("--lexicon", "More pronunciations for the gmm aligner.")] = None
+    min_score: Annotated[
+        float, Meta(ge=0, le=1), Option("--min-score", "Keep sentences that score this.", "SCORE")
+    ] = _CONFIDENT
+    padding: NotNegative = _DEFAULTS.padding
+    device: Device = "auto"
+
+
+class Align(Stage[AlignSettings]):
+    """Writes alignments.jsonl, with a row for every sentence of a video that has sound."""
+
+    name = "align"
+    settings_type = AlignSettings
+    reads = ("sentences",)
+    writes = "alignments"
     nothing_to_do = "no video has both sound and sentences"
 
     @property
-    def manifest(self) -> Manifest[Alignment]:
-        return self.workdir.alignments
-
-    def check_settings(self) -> None:
-        from how2.processing.alignment.aligners import check
-
-        check(self._settings())
-
-    def prepare(self) -> None:
-        require_finished(self.workdir, self.workdir.sentences, "segment")
-
-    def settings(self) -> Any:
-        config = self.config.align
-        model = self.context.model(config.model) if config.aligner == "ctc" else None
-        return self.config.language, config.aligner, model, self.context.files(config.lexicon), config.padding
-
     def device(self) -> str | None:
-        return self.config.align.device if self.config.align.aligner == "ctc" else None
+        return self.settings.device if self._is_neural else None
 
-    def verdict_settings(self) -> Any:
-        return self.config.align.min_score
+    @property
+    def threshold(self) -> Any:
+        return self.settings.min_score
 
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        sentences = self.workdir.sentences.blocks()
-        for video in self.context.videos:
-            if video.media and video.id in sentences:
-                yield video.id, (sentences[video.id].essence, self.context.files(video.media))
+    def check(self) -> None:
+        aligners.check(self._aligner_options())
 
-    def task(self, video_id: str) -> tuple[Video, list[Sentence]]:
-        return self.video(video_id), self.workdir.sentences.of(video_id)
+    def settings_used(self) -> Any:
+        settings, files = self.settings, self.context.files
+        model = files.of_model(settings.model) if self._is_neural else None
+        return self.language, settings.aligner, model, files(settings.lexicon), settings.padding
 
-    def work(self, task: tuple[Video, list[Sentence]], folder: Path, threads: int) -> Output:
-        from how2.processing.media.audio import stream_audio
+    def depends_on(self, video: Video) -> Any:
+        sentences = self.context.block("sentences", video)
+        return (
+            (sentences.content_hash, self.context.files(video.media)) if video.media and sentences else None
+        )
 
-        video, sentences = task
-        rows = {sentence.id: _unaligned(sentence) for sentence in sentences}
-        if spoken := [sentence for sentence in sentences if sentence.text]:
-            aligner = _aligner(replace(self._settings(), threads=threads))
+    def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
+        found = {sentence.id: _unaligned(sentence) for sentence in rows.sentences}
+        if spoken := [sentence for sentence in rows.sentences if sentence.text]:
             # The gmm aligner's model hears nothing above 6.8 kHz.
-            audio = stream_audio(
-                self.workdir.resolve(str(video.media)), rough=self.config.align.aligner == "gmm"
-            )
-            aligned = aligner.align(audio, spoken)
-            for sentence, found in zip(spoken, aligned.sentences, strict=True):
-                row = rows[sentence.id]
-                row.words, row.score, row.reason = found.words, found.score, found.reason
+            audio = stream_audio(self.workdir.resolve(str(rows.video.media)), rough=not self._is_neural)
+            aligned = _load_aligner(self._aligner_options()).align(audio, spoken)
+            for sentence, result in zip(spoken, aligned.sentences, strict=True):
+                row = found[sentence.id]
+                row.words, row.score, row.reason = result.words, result.score, result.reason
                 row.video_score, row.cue_offset, row.cue_drift = aligned.score, aligned.offset, aligned.drift
-                if not sentence.official:
-                    row.start, row.end = found.start, found.end
-        return list(rows.values()), _ends_early(video, sentences)
+                if not sentence.fixed_times:
+                    row.start, row.end = result.start, result.end
+        return found.values()
 
-    def judge(self, output: Output) -> Output:
-        threshold = self.config.align.min_score
-        rows = [_judged(row, threshold) for row in output[0]]
+    def apply_threshold(self, video: Video, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
+        threshold = self.settings.min_score
+        rows = [_with_verdict(row, threshold) for row in rows]
+        yield from rows
         if not any(row.keep for row in rows):
-            best = max(row.score or 0 for row in rows)
-            detail = (
-                f"No sentence was found in the audio: the best scores {best:.2f}, and {threshold} is needed."
-            )
-            return rows, Unusable("not_aligned", detail)
-        return rows, _timeline_mismatch(rows) or output[1]
+            best = f"the best scores {max(row.score or 0 for row in rows):.2f}, and {threshold} is needed"
+            yield Unusable("not_aligned", f"No sentence was found in the audio: {best}.")
+        elif problem := _timeline_mismatch(rows) or _ends_early(video, rows):
+            yield Flag("timeline_mismatch", problem)
 
-    def _settings(self) -> AlignerOptions:
-        config = self.config.align
+    @property
+    def _is_neural(self) -> bool:
+        return self.settings.aligner != "gmm"
+
+    def _aligner_options(self) -> AlignerOptions:
+        settings = self.settings
         return AlignerOptions(
-            aligner=config.aligner,
-            language=self.config.language,
-            model=config.model,
-            padding=config.padding,
-            device=config.device,
-            lexicon=config.lexicon and self.workdir.address(config.lexicon),
+            aligner=settings.aligner,
+            language=self.language,
+            model=settings.model,
+            lexicon=settings.lexicon and self.workdir.address(settings.lexicon),
+            padding=settings.padding,
+            device=settings.device,
+            threads=self.threads,
         )
 
 
-@cache
-def _aligner(config: AlignerOptions) -> "Aligner":
-    from how2.processing.alignment.aligners import load_aligner
-
-    return load_aligner(config)
-
-
 def _unaligned(sentence: Sentence) -> Alignment:
-    start, end = (sentence.start, sentence.end) if sentence.official else (None, None)
+    start, end = (sentence.start, sentence.end) if sentence.fixed_times else (None, None)
     return Alignment(
         id=sentence.id,
         video_id=sentence.video_id,
@@ -120,45 +126,45 @@ def _unaligned(sentence: Sentence) -> Alignment:
         end=end,
         score=None,
         keep=True,
-        official=sentence.official,
+        fixed_times=sentence.fixed_times,
     )
 
 
-def _judged(row: Alignment, threshold: float) -> Alignment:
-    if row.official:
+def _with_verdict(row: Alignment, threshold: float) -> Alignment:
+    """Return the row with its `keep` and `reason`. A sentence with fixed times is always kept."""
+    if row.fixed_times:
         return replace(row, keep=True, reason=None)
-    if row.reason not in (None, LOW_SCORE):
+    if row.reason not in (None, "low_score"):
         return replace(row, keep=False)
     keep = (row.score or 0) >= threshold
-    return replace(row, keep=keep, reason=None if keep else LOW_SCORE)
+    return replace(row, keep=keep, reason=None if keep else "low_score")
 
 
-def _timeline_mismatch(rows: Sequence[Alignment]) -> Flag | None:
-    """Whether the words of an official video are no longer spoken within their official segments."""
-    scored = [row for row in rows if row.official and row.score is not None]
+def _timeline_mismatch(rows: Sequence[Alignment]) -> str | None:
+    """Return a message if the words are not spoken within their sentences' fixed times."""
+    scored = [row for row in rows if row.fixed_times and row.score is not None]
     shifts = [shift for row in scored if (shift := _shift(row)) is not None]
     if 2 * len(shifts) < len(scored):
         found = f"Only {len(shifts)} of {len(scored)} official sentences were found in the audio."
-        return Flag("timeline_mismatch", f"{found} It may be another video, or another edit.")
+        return f"{found} It may be another video, or another edit."
     moved = [shift for shift in shifts if abs(shift) > _TIMELINE_TOLERANCE]
     if 4 * len(moved) > len(shifts):
-        share = f"{len(moved)} of {len(shifts)} sentences"
-        where = f"{share} are spoken {median(moved):+.1f} s from their official times."
-        return Flag("timeline_mismatch", f"{where} Clips still follow the official times.")
+        where = f"{len(moved)} of {len(shifts)} sentences are spoken {median(moved):+.1f} s"
+        return f"{where} from their official times. Clips still follow the official times."
     return None
 
 
 def _shift(row: Alignment) -> float | None:
-    """How far the speech sticks out of its official segment. None if it was not found with confidence."""
+    """Return the seconds by which the speech lies outside the row's times, or None if it is in doubt."""
     times = [time for word in row.words for time in (word.start, word.end) if time is not None]
-    if not times or row.start is None or row.end is None or (row.score or 0) < AlignConfig().min_score:
+    if not times or row.start is None or row.end is None or (row.score or 0) < _CONFIDENT:
         return None
     return max(min(min(times) - row.start, 0), max(max(times) - row.end, 0), key=abs)
 
 
-def _ends_early(video: Video, sentences: Sequence[Sentence]) -> Flag | None:
-    last = max((sentence.end or 0 for sentence in sentences if sentence.official), default=0)
+def _ends_early(video: Video, rows: Sequence[Alignment]) -> str | None:
+    """Return a message if the media ends before the last sentence with fixed times."""
+    last = max((row.end or 0 for row in rows if row.fixed_times), default=0)
     if video.duration and last > video.duration + _TIMELINE_TOLERANCE:
-        detail = f"The media ends at {video.duration:.1f} s, and the official segments at {last:.1f} s."
-        return Flag("timeline_mismatch", detail)
+        return f"The media ends at {video.duration:.1f} s, and the official segments at {last:.1f} s."
     return None

@@ -1,67 +1,88 @@
-"""Videos are split into train, val, test and held, and written in the official layout.
+"""The `assemble` stage: split the videos into train, val, test and held, and write How2's layout."""
 
-It looks at the whole corpus at once, so it is the one stage that the runner does not drive.
-"""
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import field
+from msgspec.structs import asdict
 
 from how2.common.console import progress
+from how2.common.errors import How2Error
 from how2.common.files import atomic_folder
-from how2.processing.dataset.stamp import read_stamp, remove_stamp, write_stamp
-from how2.runner.digests import fingerprint
-from how2.runner.ledger import require_finished
-from how2.runner.stage import Context
+from how2.common.settings import Count, File, NotNegative, Option, Positive, Settings
+from how2.processing.dataset.exclusions import read_exclusions
+from how2.processing.dataset.selection import Selection
+from how2.processing.dataset.writer import Writer
+from how2.runner.stage import CorpusStage
 from how2.workdir.catalog import Catalog
 from how2.workdir.manifest import encode
 
-VERSION = 1
+
+class Proportions(Settings, frozen=True):
+    """Each split's weight. The defaults are the paper's numbers of videos."""
+
+    train: NotNegative = 13_168
+    val: NotNegative = 150
+    test: NotNegative = 175
+    held: NotNegative = 169
 
 
-def is_current(context: Context) -> bool:
-    return read_stamp(context.workdir).fingerprint == _fingerprint(context)
+class AssembleSettings(Settings, frozen=True):
+    """What goes into the dataset, and how it is split."""
+
+    proportions: Proportions = field(default_factory=Proportions)
+    best_hours: Annotated[Positive | None, Option("--best-hours", "Keep the best-aligned N hours.")] = None
+    # SentencePiece pieces per language.
+    vocabulary: Count = 5_000
+    exclude: Annotated[list[File], Option("--exclude", "Leave out the ids in this list.", adds=True)] = []
 
 
-def is_assembled(context: Context) -> bool:
-    return is_current(context) and not read_stamp(context.workdir).changed(context.workdir)
+class Assemble(CorpusStage[AssembleSettings]):
+    """Writes splits.jsonl and the dataset folder."""
 
+    name = "assemble"
+    settings_type = AssembleSettings
+    reads = ("sentences", "alignments", "clips", "features")
+    writes = "splits"
+    output_folder = "dataset"
 
-def assemble(context: Context) -> bool:
-    """Returns whether there was anything to do."""
-    workdir, config = context.workdir, context.config
-    require_finished(workdir, workdir.sentences, "segment")
-    if any(video.media and not video.official for video in context.videos):
-        require_finished(workdir, workdir.alignments, "align")
-    if not context.options.force and is_assembled(context):
-        return False
+    def check(self) -> None:
+        if not any(asdict(self.settings.proportions).values()):
+            raise How2Error("In the settings, `assemble.proportions` gives every split a weight of 0.")
 
-    from how2.processing.dataset.exclusions import read_exclusions
-    from how2.processing.dataset.selection import Selection
-    from how2.processing.dataset.writer import Writer
+    def prepare(self) -> None:
+        self.context.require("sentences")
+        if any(video.media and not video.recipe for video in self.context.videos):
+            self.context.require("alignments")
 
-    made_from = _fingerprint(context)
-    excluded = {each for path in config.assemble.exclude for each in read_exclusions(workdir.resolve(path))}
-    selection = Selection(config.assemble, excluded)
-    with Writer(workdir, config) as writer, atomic_folder(workdir.dataset) as folder:
-        for entry in progress(Catalog(workdir), label="assemble", unit="video", total=len(context.videos)):
-            selection.consider(entry)
-            writer.add(entry)
-        members = selection.members(workdir.state / "assignments.json")
-        writer.write(members, folder)
-        remove_stamp(workdir)
-        workdir.members.write(encode([member]) for member in members)
-    write_stamp(workdir, made_from)
-    return True
+    def depends_on(self) -> tuple[Any, ...]:
+        workdir = self.workdir
+        manifests = [workdir.manifest(name).digest() for name in ("videos", *self.reads)]
+        translations = sorted(map(workdir.relative, workdir.translations.glob("*.jsonl")))
+        recipes = [video.recipe for video in self.context.videos if video.recipe]
+        files = list(map(self.context.files, [*self.settings.exclude, *translations, *recipes]))
+        # The .scp files hold absolute paths, so the folder's place counts too.
+        subset = self.context.config.fetch.subset
+        return (self.version, str(workdir.root), self.language, subset, self.settings), manifests, files
 
+    def run(self) -> None:
+        workdir, settings = self.workdir, self.settings
+        excluded = {each for path in settings.exclude for each in read_exclusions(workdir.resolve(path))}
+        selection = Selection(asdict(settings.proportions), settings.best_hours, excluded)
+        videos = progress(Catalog(workdir), label="assemble", unit="video", total=len(self.context.videos))
+        with (
+            Writer(workdir, self.language, settings.vocabulary) as writer,
+            atomic_folder(workdir.dataset) as folder,
+        ):
+            for entry in videos:
+                selection.add(entry)
+                writer.add(entry)
+            members = selection.members(workdir.state / "assignments.json")
+            writer.write(members, folder)
+            self.manifest.write(encode([member]) for member in members)
 
-def _fingerprint(context: Context) -> str:
-    workdir, config = context.workdir, context.config
-    manifests = (workdir.videos, workdir.sentences, workdir.alignments, workdir.clips, workdir.features)
-    translations = sorted(map(workdir.relative, workdir.translations.glob("*.jsonl")))
-    files = [
-        *config.assemble.exclude,
-        *translations,
-        *(video.official for video in context.videos if video.official),
-    ]
-    # The .scp files hold absolute paths, so the folder's place counts too.
-    settings = VERSION, str(workdir.root), config.language, config.fetch.subset, config.assemble
-    return fingerprint(
-        settings, [manifest.digest() for manifest in manifests], list(map(context.files, files))
-    )
+    def outputs(self) -> list[Path]:
+        return [
+            self.manifest.path,
+            *sorted(path for path in self.workdir.dataset.rglob("*") if path.is_file()),
+        ]

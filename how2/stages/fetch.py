@@ -1,111 +1,159 @@
-"""Each video's media, subtitles and description are found, downloaded if need be, and checked."""
+"""The `fetch` stage: find each video's media, subtitles and description, and download what is online."""
 
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from how2.common.errors import How2Error
+from msgspec import Meta, convert
+
+from how2.common.errors import Flag, How2Error
+from how2.common.settings import Count, File, FileOrFolder, NotNegative, Option, Positive, Settings, Source
 from how2.processing.sources import ids
 from how2.processing.sources.discovery import Discovery
-from how2.processing.sources.official.discovery import discover_official
+from how2.processing.sources.official.discovery import ReleaseOptions, discover_official
 from how2.processing.sources.official.obtain import obtain_official
 from how2.processing.sources.online.download import Download
 from how2.processing.sources.online.listing import Listings
-from how2.processing.sources.online.network import Network
-from how2.processing.sources.own import obtain_own
-from how2.processing.sources.parts import Parts
-from how2.processing.sources.register import Register, read_register, write_register
-from how2.processing.sources.wanted import Wanted
+from how2.processing.sources.online.network import DownloadOptions, Network
+from how2.processing.sources.videos import SourceVideo, VideoBuilder, obtain_own
 from how2.records import Video
-from how2.runner.stage import Output, Stage
-from how2.workdir.manifest import Manifest
+from how2.runner.stage import Stage
+
+_OfficialSplit = Literal["train", "val", "dev5", "test", "all"]
 
 
-class Fetch(Stage[tuple[str, Wanted]]):
-    name = command = "fetch"
-    files = "fetched"
+class FetchSettings(Settings, frozen=True):
+    """Where the videos come from, and how they are downloaded."""
+
+    sources: Annotated[list[Source], Option("SOURCE", adds=True)] = []
+    searches: Annotated[
+        list[str], Option("--search", "Add the videos that YouTube finds.", "WORDS", adds=True)
+    ] = []
+    search_results: Annotated[Count, Option("--search-results", "Videos per search.")] = 20
+    automatic_subtitles: Annotated[
+        bool, Option("--auto-subs/--no-auto-subs", "Download automatic subtitles if need be.")
+    ] = False
+    licenses: Annotated[list[str], Option("--license", "Keep only this licence, such as cc.", "WORDS")] = []
+    max_height: Count = 360
+    # None is YouTube's limits for YouTube, the Wayback Machine's for it, and no pause for other sites.
+    pace: Annotated[NotNegative | None, Option("--pace", "Seconds between downloads.", "SECONDS")] = None
+    # The seconds of the first pause after a rate limit that names no time. Each refusal in a row doubles it.
+    backoff: Positive = 60.0
+    limit: Annotated[int, Meta(ge=0), Option("--limit", "Take the first N videos; 0 is all.")] = 0
+    offline: Annotated[bool, Option("--offline/--online", "Use only what is on disk.")] = False
+    subset: Annotated[Literal["300h", "2000h"] | None, Option("--subset", "Rebuild the official How2.")] = (
+        None
+    )
+    splits: Annotated[list[_OfficialSplit], Option("--split", "Only this official split; test is dev5.")] = []
+    copies: Annotated[
+        list[FileOrFolder], Option("--from", "A folder or tar archive with some of How2.", adds=True)
+    ] = []
+    ids: Annotated[File | None, Option("--ids", "Only the official videos in this list.")] = None
+    # Mirrors, in place of the addresses in metadata/release.yaml.
+    release_url: str | None = None
+    video_url: str | None = None
+    archive_url: str | None = None
+    wayback: bool = True
 
     @property
-    def manifest(self) -> Manifest[Video]:
-        return self.workdir.videos
+    def has_sources(self) -> bool:
+        """Whether there is anything to fetch."""
+        return bool(self.sources or self.searches or self.subset)
+
+
+class Fetch(Stage[FetchSettings]):
+    """Writes videos.jsonl. It works from the sources, which `prepare` lists."""
+
+    name = "fetch"
+    settings_type = FetchSettings
+    writes = "videos"
+    output_folder = "fetched"
+
+    def check(self) -> None:
+        settings = self.settings
+        if settings.subset and (settings.sources or settings.searches):
+            raise How2Error(
+                "The official How2 and other videos cannot share a work folder. Name another with -w."
+            )
+        for flag, value in {
+            "--split": settings.splits,
+            "--from": settings.copies,
+            "--ids": settings.ids,
+        }.items():
+            if value and not settings.subset:
+                raise How2Error(f"{flag} is for the official How2, and needs --subset.")
 
     def prepare(self) -> None:
         self._network.start_run()
-        before = read_register(self.workdir)
-        if self.config.fetch.subset:
-            videos, passed_over = discover_official(self.workdir, self._network, self.context.files)
-            register = Register(sorted(videos), {}, passed_over)
+        before = ids.read_register(self.workdir)
+        if self.settings.subset:
+            options = convert(self.settings, ReleaseOptions, from_attributes=True)
+            found, passed_over = discover_official(self.workdir, options, self._network, self.context.files)
+            register = ids.Register(sorted(found), {}, passed_over)
         else:
-            videos, register = self._discover_own(before)
-        self._wanted = {video_id: videos[video_id] for video_id in register.wanted}
+            found, register = self._discover_own(before)
+        self._sources = {video_id: found[video_id] for video_id in register.wanted}
+        online = (video_id for video_id, source in self._sources.items() if source.url)
+        self.damaged = {video_id for video_id in online if not self._download(video_id).is_intact()}
         if register != before:
-            write_register(self.workdir, register)
+            ids.write_register(self.workdir, register)
 
-    def settings(self) -> Any:
-        return self.config.language, self.config.fetch.licenses
+    def videos(self) -> list[Video]:
+        return [Video(id=video_id) for video_id in self._sources]
 
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        config = self.config.fetch
-        online = config.offline, config.automatic_subtitles, config.wayback
-        for video_id, wanted in self._wanted.items():
-            yield (
-                video_id,
-                (wanted, list(map(self.context.files, wanted.files())), online if wanted.url else None),
-            )
+    def settings_used(self) -> Any:
+        return self.language, self.settings.licenses
 
-    def intact(self, video_id: str) -> bool:
-        return not self._wanted[video_id].url or self._download(video_id).is_intact()
+    def depends_on(self, video: Video) -> Any:
+        source, settings = self._sources[video.id], self.settings
+        online = (settings.offline, settings.automatic_subtitles, settings.wayback) if source.url else None
+        return source, list(map(self.context.files, source.files())), online
 
-    def in_turn(self, video_ids: list[str]) -> list[str]:
-        # No length is known yet.
-        return video_ids
-
-    def time_limit(self, video_id: str) -> float | None:
+    def time_limit(self, video: Video) -> float | None:
         # A download may sit out hours of pauses. Its sockets have their own time limit.
-        return (
-            None
-            if self._wanted[video_id].url and not self.config.fetch.offline
-            else self.config.timeout or 1800
-        )
+        downloads = self._sources[video.id].url and not self.settings.offline
+        return None if downloads else self.context.config.timeout or 1800
 
-    def task(self, video_id: str) -> tuple[str, Wanted]:
-        return video_id, self._wanted[video_id]
+    def load(self, video: Video) -> tuple[str, SourceVideo]:
+        return video.id, self._sources[video.id]
 
-    def work(self, task: tuple[str, Wanted], folder: Path, threads: int) -> Output:
-        video_id, wanted = task
-        parts, download = Parts(video_id, wanted, self.workdir), self._download(video_id)
-        if wanted.leads:
-            obtain_official(parts, wanted.leads, download, self.config.fetch, folder, self.path(video_id, ""))
+    def process(self, rows: tuple[str, SourceVideo], folder: Path) -> Iterator[Video | Flag]:
+        video_id, source = rows
+        builder = VideoBuilder(video_id, source, self.workdir, folder, self.path(video_id))
+        if source.candidates:
+            obtain_official(builder, source.candidates, self._download(video_id), self.settings.wayback)
         else:
-            obtain_own(parts, download, self.config, folder, self.path(video_id, ""))
-        return parts.result()
+            obtain_own(builder, self._download(video_id), self.language, self.settings.licenses)
+        yield builder.video
+        yield from builder.flags
 
     @cached_property
     def _network(self) -> Network:
-        return Network(self.workdir.state / "pace", self.config.fetch, self.context.options.ytdlp_flags)
+        options = convert(self.settings, DownloadOptions, from_attributes=True)
+        return Network(self.workdir.state / "pace", options, self.options.ytdlp_flags)
 
     def _download(self, video_id: str) -> Download:
-        return Download(
-            self.workdir.root / "downloads" / video_id, self._network, self.context.options.retry_failed
-        )
+        return Download(self.workdir.root / "downloads" / video_id, self._network, self.options.retry_failed)
 
-    def _discover_own(self, before: Register) -> tuple[dict[str, Wanted], Register]:
-        options = self.context.options
-        listings = Listings(self.workdir.state / "listings.json", self._network, options.retry_failed)
+    def _discover_own(self, before: ids.Register) -> tuple[dict[str, SourceVideo], ids.Register]:
+        """Return the videos in the user's sources by id, and the register with their ids."""
+        settings = self.settings
+        listings = Listings(self.workdir.state / "listings.json", self._network, self.options.retry_failed)
         try:
-            found = Discovery(self.workdir, self.config, listings, options.named).videos()
+            discovery = Discovery(self.workdir, self.language, listings, self.options.named)
+            found = discovery.videos(settings.sources, settings.searches, settings.search_results)
         finally:
             listings.save()
         if not found:
             raise How2Error("The sources hold no video.")
         # A limit never takes out a video that is already in.
-        within_limit = set(islice(found, self.config.fetch.limit or None))
+        within_limit = set(islice(found, settings.limit or None))
         found = {key: video for key, video in found.items() if key in within_limit or key in before.ids}
         # An id stays taken for as long as downloads lie under it.
         downloads = self.workdir.root / "downloads"
         kept = {key: each for key, each in before.ids.items() if key in found or (downloads / each).exists()}
         given = ids.assign({key: video.name for key, video in found.items()}, kept)
         videos = {given[key]: video for key, video in found.items()}
-        return videos, Register(sorted(videos), given)
+        return videos, ids.Register(sorted(videos), given)

@@ -1,67 +1,61 @@
-"""Cues become full sentences. The official How2's sentences are rebuilt as they were released."""
+"""The `segment` stage: turn cues into full sentences. A recipe's sentences are taken as it gives them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from how2.common.errors import Unusable
-from how2.processing.sources.official.dossier import read_dossier
-from how2.processing.sources.official.english import official_sentences
+from how2.common.errors import Flag, Unusable
+from how2.common.settings import Count, Option, Positive, Settings
+from how2.processing.sources.recipe import fixed_sentences, read_entry
+from how2.processing.text.language import check_language
+from how2.processing.text.sentences import split_sentences
+from how2.processing.text.subtitles import read_subtitles
 from how2.records import Sentence, Video
-from how2.runner.ledger import require_finished
-from how2.runner.stage import Output, Stage
-from how2.workdir.manifest import Manifest
+from how2.runner.stage import Rows, Stage
 
 
-class Segment(Stage[Video]):
-    name = command = "segment"
+class SegmentSettings(Settings, frozen=True):
+    """Limits on a sentence's length."""
 
-    @property
-    def manifest(self) -> Manifest[Sentence]:
-        return self.workdir.sentences
+    max_words: Annotated[Count | None, Option("--max-words", "Split sentences with more words.")] = None
+    max_seconds: Annotated[Positive | None, Option("--max-seconds", "Split longer sentences.", "SECONDS")] = (
+        None
+    )
 
-    def prepare(self) -> None:
-        require_finished(self.workdir, self.workdir.videos, "fetch")
 
-    def settings(self) -> Any:
-        return self.config.language, self.config.segment
+class Segment(Stage[SegmentSettings]):
+    """Writes sentences.jsonl."""
 
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        digest = self.context.files
-        for video in self.context.videos:
-            subtitles = video.subtitles and digest(video.subtitles)
-            yield video.id, (subtitles, digest(video.official))
+    name = "segment"
+    settings_type = SegmentSettings
+    writes = "sentences"
 
-    def task(self, video_id: str) -> Video:
-        return self.video(video_id)
+    def settings_used(self) -> Any:
+        return self.language, self.settings
 
-    def work(self, task: Video, folder: Path, threads: int) -> Output:
-        subtitles = self.workdir.resolve(task.subtitles) if task.subtitles else None
-        dossier = read_dossier(self.workdir, task)
-        if dossier.segments:
-            return official_sentences(task.id, dossier, subtitles)
+    def depends_on(self, video: Video) -> Any:
+        return self.context.files(video.subtitles), self.context.files(video.recipe)
+
+    def process(self, rows: Rows, folder: Path) -> Iterable[Sentence | Flag]:
+        video = rows.video
+        subtitles = self.workdir.resolve(video.subtitles) if video.subtitles else None
+        entry = read_entry(self.workdir, video)
+        if entry.segments:
+            sentences, flag = fixed_sentences(video.id, entry, subtitles)
+            return [*sentences, flag] if flag else sentences
         if subtitles:
-            return self._from_cues(task.id, subtitles), None
-        if task.official:
+            return self._from_cues(video, subtitles)
+        if video.recipe:
             # A copy can hold a summary, and nothing to cut into sentences.
-            return [], None
+            return []
         raise Unusable(
-            "no_subtitles", f"No subtitle file lies beside {task.media}, and it has no text track."
+            "no_subtitles", f"No subtitle file lies beside {video.media}, and it has no text track."
         )
 
-    def _from_cues(self, video_id: str, path: Path) -> list[Sentence]:
-        from how2.processing.text.language import check_language
-        from how2.processing.text.sentences import split_sentences
-        from how2.processing.text.subtitles import read_subtitles
-
-        limits = self.config.segment
-        found = split_sentences(read_subtitles(path).cues, limits.max_words, limits.max_seconds)
-        if not found:
+    def _from_cues(self, video: Video, path: Path) -> list[Sentence]:
+        cues, limits = read_subtitles(path).cues, self.settings
+        sentences = split_sentences(cues, limits.max_words, limits.max_seconds, video_id=video.id)
+        if not sentences:
             raise Unusable("empty_subtitles", f"{path} holds no spoken words.")
-        check_language(" ".join(sentence.text for sentence in found), self.config.language)
-        return [
-            Sentence(
-                id=f"{video_id}_{number}", video_id=video_id, text=each.text, start=each.start, end=each.end
-            )
-            for number, each in enumerate(found)
-        ]
+        check_language(" ".join(sentence.text or "" for sentence in sentences), self.language)
+        return sentences

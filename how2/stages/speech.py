@@ -1,95 +1,94 @@
-"""Filter banks and pitch per sentence, and CMVN statistics per video. A copy's are used as they are."""
+"""The `speech` stage: filter banks and pitch per sentence, and CMVN statistics per video."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+import numpy as np
 
 from how2.common.errors import Flag, Unusable
-from how2.processing.sources.official.dossier import Dossier, read_dossier
+from how2.common.settings import Option, Settings
+from how2.processing.features.archives import cmvn_statistics, read_matrix, write_matrices
+from how2.processing.media.wav import read_wav
+from how2.processing.sources.recipe import RecipeEntry, read_entry
 from how2.records import Clip, SpeechFeatures, Video
-from how2.runner.ledger import require_finished
-from how2.runner.stage import Output, Stage
-from how2.workdir.manifest import Manifest
+from how2.runner.stage import Rows, Stage
 
 MODEL = "kaldi-fbank40-pitch3"
 
 
-class Speech(Stage[tuple[Video, list[Clip]]]):
+class SpeechSettings(Settings, frozen=True):
+    """How the matrices are stored."""
+
+    compress: Annotated[bool, Option("--compress/--no-compress", "Write Kaldi's compressed matrices.")] = (
+        False
+    )
+
+
+class Speech(Stage[SpeechSettings]):
+    """Writes a Kaldi archive per video. Features that a copy holds are used where they lie."""
+
     name = "speech"
-    command = "extract-features"
-    files = "features/speech"
+    settings_type = SpeechSettings
+    reads = ("clips",)
+    writes = "speech"
+    output_folder = "features/speech"
     nothing_to_do = "no video has clips or a copy's features"
 
-    @property
-    def manifest(self) -> Manifest[SpeechFeatures]:
-        return self.workdir.speech
-
     def prepare(self) -> None:
-        require_finished(self.workdir, self.workdir.sentences, "segment")
+        self.context.require("sentences")
         if any(video.media and "speech" not in video.origins for video in self.context.videos):
-            require_finished(self.workdir, self.workdir.clips, "cut")
+            self.context.require("clips")
 
-    def settings(self) -> Any:
-        return self.config.speech
+    def depends_on(self, video: Video) -> Any:
+        imported = self.context.files(video.recipe) if "speech" in video.origins else None
+        clips = self.context.block("clips", video)
+        return (imported, clips and clips.content_hash) if imported or clips else None
 
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        clips = self.workdir.clips.blocks()
-        for video in self.context.videos:
-            imported = self.context.files(video.official) if "speech" in video.origins else None
-            if imported or video.id in clips:
-                yield video.id, (imported, clips[video.id].essence if video.id in clips else None)
-
-    def task(self, video_id: str) -> tuple[Video, list[Clip]]:
-        return self.video(video_id), self.workdir.clips.of(video_id)
-
-    def work(self, task: tuple[Video, list[Clip]], folder: Path, threads: int) -> Output:
-        video, clips = task
-        dossier = read_dossier(self.workdir, video)
+    def process(self, rows: Rows, folder: Path) -> Iterator[SpeechFeatures | Flag]:
+        entry = read_entry(self.workdir, rows.video)
         # One video's statistics must not span two extractors, so a copy with gaps yields to the clips.
-        if dossier.matrices and {clip.id for clip in clips} <= dossier.matrices.keys():
-            return [self._imported(video.id, dossier, folder)], None
-        return self._computed(video.id, clips, folder)
+        if entry.matrices and {clip.id for clip in rows.clips} <= entry.matrices.keys():
+            yield self._imported(rows.video.id, entry, folder)
+        else:
+            yield from self._computed(rows.video.id, rows.clips, folder)
 
-    def _computed(self, video_id: str, clips: list[Clip], folder: Path) -> Output:
-        from how2.processing.features.archives import write_matrices
+    def _computed(self, video_id: str, clips: list[Clip], folder: Path) -> Iterator[SpeechFeatures | Flag]:
+        # Numba takes a second to load, and only this stage's workers need it.
         from how2.processing.features.speech import fbank_pitch
-        from how2.processing.media.wav import read_wav
 
         matrices = {}
         for clip in clips:
             try:
                 features = fbank_pitch(read_wav(self.workdir.resolve(clip.audio)))
             except (FileNotFoundError, Unusable) as error:
-                detail = f"{clip.audio} is missing or damaged. `how2 cut` makes it again."
-                raise Unusable("damaged_clip", detail, retryable=True) from error
+                raise Unusable("damaged_clip", f"{clip.audio} is missing or damaged.", True) from error
             if len(features):
                 matrices[clip.id] = features
-        short = f"{len(clips) - len(matrices)} of {len(clips)} clips are shorter than one 25 ms frame."
-        if not matrices:
-            raise Unusable("too_short", short)
-        offsets = write_matrices(folder / "feats.ark", sorted(matrices.items()), self.config.speech.compress)
-        row = SpeechFeatures(
+        if len(matrices) < len(clips):
+            detail = f"{len(clips) - len(matrices)} of {len(clips)} clips are shorter than one 25 ms frame."
+            if not matrices:
+                raise Unusable("too_short", detail)
+            yield Flag("too_short", detail)
+        offsets = write_matrices(folder / "feats.ark", sorted(matrices.items()), self.settings.compress)
+        yield SpeechFeatures(
             video_id=video_id,
             model=MODEL,
             cmvn=self._write_statistics(video_id, list(matrices.values()), folder),
             matrices={name: self.path(video_id, f"feats.ark:{offsets[name]}") for name in matrices},
             clips={clip.id: clip.checksum for clip in clips},
         )
-        return [row], Flag("too_short", short) if len(matrices) < len(clips) else None
 
-    def _imported(self, video_id: str, dossier: Dossier, folder: Path) -> SpeechFeatures:
-        from how2.processing.features.archives import read_matrix
-
-        cmvn = dossier.cmvn
+    def _imported(self, video_id: str, entry: RecipeEntry, folder: Path) -> SpeechFeatures:
+        cmvn = entry.cmvn
         if cmvn is None:
-            matrices = [read_matrix(self.workdir.address(address)) for address in dossier.matrices.values()]
+            matrices = [read_matrix(self.workdir.address(address)) for address in entry.matrices.values()]
             cmvn = self._write_statistics(video_id, matrices, folder)
         return SpeechFeatures(
-            video_id=video_id, model=MODEL, cmvn=cmvn, matrices=dossier.matrices, imported=True
+            video_id=video_id, model=MODEL, cmvn=cmvn, matrices=entry.matrices, imported=True
         )
 
-    def _write_statistics(self, video_id: str, matrices: list[Any], folder: Path) -> str:
-        from how2.processing.features.archives import cmvn_statistics, write_matrices
-
+    def _write_statistics(self, video_id: str, matrices: list[np.ndarray], folder: Path) -> str:
+        """Write the CMVN statistics of a video's frames x 43 matrices, and return their Kaldi address."""
         offsets = write_matrices(folder / "cmvn.ark", [(video_id, cmvn_statistics(matrices))])
         return self.path(video_id, f"cmvn.ark:{offsets[video_id]}")

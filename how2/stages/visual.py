@@ -1,130 +1,123 @@
-"""One vector per 16 frames, pooled per video and per sentence. A copy's features are used as they are."""
+"""The `visual` stage: one vector per 16 frames, pooled per video and per sentence."""
 
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any, Literal
 
-from msgspec import convert
+import numpy as np
+from msgspec import Meta, convert
 from msgspec.structs import replace
 
-from how2.config import RESNEXT
-from how2.processing.features.visual import VisualOptions
-from how2.processing.sources.official.dossier import read_dossier
+from how2.common.settings import Device, File, Model, Option, Settings
+from how2.processing.features.pooling import pool_spans
+from how2.processing.features.visual import RESNEXT, VisualOptions, blocked, load_extractor
+from how2.processing.sources.recipe import ACTION_WINDOW_SECONDS, read_entry
 from how2.records import Video, VisualFeatures
-from how2.runner.ledger import require_finished
-from how2.runner.stage import Context, Output, Stage
-from how2.stages.cut import Spans, kept_spans
-from how2.workdir.manifest import Manifest
+from how2.runner.stage import Rows, Stage
+from how2.stages.cut import kept_spans
 
-if TYPE_CHECKING:
-    from how2.processing.features.visual import Extractor
-
-# The release gives no times. Its files hold one vector per 16 frames at 30 frames a second.
-_OFFICIAL_WINDOW_SECONDS = 16 / 30
+# A worker keeps its model from one video to the next.
+_load_extractor = cache(load_extractor)
 
 
-class Visual(Stage[tuple[Video, Spans]]):
+class VisualSettings(Settings, frozen=True):
+    """The visual model, and how it is run."""
+
+    enabled: Annotated[bool, Option("--visual/--no-visual", "Make visual features.")] = True
+    model: Annotated[Model, Option("--visual-model", "An image model.")] = VisualOptions().model
+    weights: Annotated[
+        File | None, Option("--visual-weights", "The checkpoint of the paper's ResNeXt-101.")
+    ] = None
+    frames_per_window: Annotated[int, Meta(ge=1, le=16)] = 1
+    precision: Annotated[Literal["auto", "fp32", "bf16"], Option("--precision", "Of the visual model.")] = (
+        "auto"
+    )
+    device: Device = "auto"
+
+
+class Visual(Stage[VisualSettings]):
+    """Writes NumPy arrays per video. Vectors that a copy holds are used where they lie."""
+
     name = "visual"
-    command = "extract-features"
-    files = "features/visual"
+    settings_type = VisualSettings
+    reads = ("alignments",)
+    writes = "visual"
+    output_folder = "features/visual"
     nothing_to_do = "no video has a picture or a copy's features"
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        if not self.config.visual.enabled:
-            self.nothing_to_do = "it is turned off, and --visual turns it on"
-
     @property
-    def manifest(self) -> Manifest[VisualFeatures]:
-        return self.workdir.visual
+    def device(self) -> str | None:
+        return self.settings.device
 
     def prepare(self) -> None:
-        require_finished(self.workdir, self.workdir.sentences, "segment")
-        computes = any(video.has_picture and not self._imports(video) for video in self.context.videos)
-        if computes and self.config.visual.enabled:
-            require_finished(self.workdir, self.workdir.alignments, "align")
+        self.context.require("sentences")
+        if not self.settings.enabled:
+            self.nothing_to_do = "it is turned off, and --visual turns it on"
+        elif any(video.has_picture and not self._imports(video) for video in self.context.videos):
+            self.context.require("alignments")
 
-    def inputs(self) -> Iterator[tuple[str, Any]]:
-        config, digest = self.config.visual, self.context.files
-        if not config.enabled:
-            return
-        model = (
-            self.context.model(config.model),
-            digest(config.weights),
-            config.frames_per_window,
-            config.precision,
-        )
-        aligned = self.context.aligned()
-        for video in self.context.videos:
-            if self._imports(video):
-                yield video.id, digest(video.official)
-            elif video.has_picture and video.id in aligned:
-                yield video.id, (model, digest(video.media), aligned[video.id])
+    def settings_used(self) -> Any:
+        # They concern only the videos whose vectors are computed.
+        return None
 
-    def device(self) -> str | None:
-        return self.config.visual.device
+    def depends_on(self, video: Video) -> Any:
+        if not self.settings.enabled:
+            return None
+        if self._imports(video):
+            return self.context.files(video.recipe)
+        if video.has_picture and (alignments := self.context.block("alignments", video)):
+            return self._model, self.context.files(video.media), alignments.content_hash
+        return None
 
-    def obstacle(self, video_id: str) -> str | None:
-        return self._no_model if not self._imports(self.video(video_id)) else None
+    def blocked_reason(self, video: Video) -> str | None:
+        return None if self._imports(video) else self._no_model
 
-    def task(self, video_id: str) -> tuple[Video, Spans]:
-        return self.video(video_id), kept_spans(self.workdir.alignments.of(video_id))
-
-    def work(self, task: tuple[Video, Spans], folder: Path, threads: int) -> Output:
-        import numpy as np
-
-        from how2.processing.features.pooling import pool_spans
-
-        video, spans = task
-        imported = self._imports(video)
-        if imported:
-            dossier = read_dossier(self.workdir, video)
-            windows, spans = str(dossier.action_features), {each.id: each.span for each in dossier.segments}
+    def process(self, rows: Rows, folder: Path) -> Iterator[VisualFeatures]:
+        video = rows.video
+        if self._imports(video):
+            entry = read_entry(self.workdir, video)
+            windows, spans = str(entry.action_features), {each.id: each.span for each in entry.segments}
             vectors = np.load(self.workdir.resolve(windows))
-            times = (np.arange(len(vectors))[:, None] + [0, 1]) * _OFFICIAL_WINDOW_SECONDS
+            times = (np.arange(len(vectors))[:, None] + [0, 1]) * ACTION_WINDOW_SECONDS
         else:
-            vectors, times = _extractor(self._settings(), threads).extract(
-                self.workdir.resolve(str(video.media))
-            )
-            windows = self.path(video.id, "windows.npy")
+            windows, spans = self.path(video.id, "windows.npy"), kept_spans(rows.alignments)
+            extractor = _load_extractor(self._model_options(), self.threads)
+            vectors, times = extractor.extract(self.workdir.resolve(str(video.media)))
             np.save(folder / "windows.npy", vectors)
         np.save(folder / "times.npy", times)
         np.save(folder / "pooled.npy", vectors.mean(axis=0, dtype=np.float64).astype(np.float32))
         if spans:
             np.save(folder / "sentences.npy", pool_spans(vectors, times, list(spans.values())))
-        row = VisualFeatures(
+        yield VisualFeatures(
             video_id=video.id,
-            model=self.config.visual.model,
+            model=self.settings.model,
             windows=windows,
             times=self.path(video.id, "times.npy"),
             pooled=self.path(video.id, "pooled.npy"),
             sentences=self.path(video.id, "sentences.npy") if spans else None,
             spans=spans,
-            imported=imported,
+            imported=self._imports(video),
         )
-        return [row], None
 
     def _imports(self, video: Video) -> bool:
         # A copy's features are the ResNeXt's, and one corpus never mixes models.
-        return "visual" in video.origins and self.config.visual.model == RESNEXT
+        return "visual" in video.origins and self.settings.model == RESNEXT
 
-    def _settings(self) -> VisualOptions:
-        config = self.config.visual
-        return replace(
-            convert(config, VisualOptions, from_attributes=True),
-            weights=config.weights and self.workdir.address(config.weights),
+    def _model_options(self) -> VisualOptions:
+        options = convert(self.settings, VisualOptions, from_attributes=True)
+        return replace(options, weights=options.weights and self.workdir.address(options.weights))
+
+    @cached_property
+    def _model(self) -> Any:
+        settings, files = self.settings, self.context.files
+        return (
+            files.of_model(settings.model),
+            files(settings.weights),
+            settings.frames_per_window,
+            settings.precision,
         )
 
     @cached_property
     def _no_model(self) -> str | None:
-        from how2.processing.features.visual import blocked
-
-        return blocked(self._settings())
-
-
-@cache
-def _extractor(config: VisualOptions, threads: int) -> "Extractor":
-    from how2.processing.features.visual import load_extractor
-
-    return load_extractor(config, threads)
+        return blocked(self._model_options())

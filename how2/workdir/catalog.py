@@ -19,6 +19,8 @@ DRAFT = "draft"
 
 
 class SentenceEntry(msgspec.Struct):
+    """A sentence, with its rows in the later manifests."""
+
     sentence: Sentence
     alignment: Alignment | None
     clip: Clip | None
@@ -26,32 +28,36 @@ class SentenceEntry(msgspec.Struct):
     matrix: str | None
     # Its row in the video's per-sentence visual vectors.
     visual_row: int | None
-    # Language to text by people: official or post-edited, never a draft.
+    # Language to text by people: a recipe's or post-edited, never a draft.
     translations: dict[str, str]
     # Whether it belongs in the dataset. A sentence of a video without sound has no alignment to fail.
     kept: bool
 
     @property
     def span(self) -> tuple[float, float] | None:
-        """Official or aligned times. Cue times are only a hint, so they never count."""
-        row = self.sentence if self.sentence.official else self.alignment
+        """Its fixed or aligned start and end in seconds. Cue times are only a hint, so they never count."""
+        row = self.sentence if self.sentence.fixed_times else self.alignment
         if row is None or row.start is None or row.end is None:
             return None
         return row.start, row.end
 
 
 class VideoEntry(msgspec.Struct):
+    """A video, with its features and its sentences."""
+
     video: Video
     features: Features
     sentences: list[SentenceEntry]
 
 
 class Catalog:
+    """Reads a work folder's videos one at a time, by id or in order."""
+
     def __init__(self, workdir: Workdir) -> None:
         self.workdir = workdir
 
     def __iter__(self) -> Iterator[VideoEntry]:
-        """Every fetched video with all of its sentences, kept or not."""
+        """Return every fetched video with all of its sentences, kept or not."""
         return (self._join(video) for video in self.workdir.videos)
 
     def __getitem__(self, video_id: str) -> VideoEntry:
@@ -61,12 +67,12 @@ class Catalog:
         return self._join(video)
 
     def members(self) -> list[Member]:
-        """The videos that `assemble` put into a split."""
+        """Return the videos that `assemble` put into a split."""
         self.workdir.require(self.workdir.members, "assemble")
         return [member for member in self.workdir.members if member.split is not None]
 
     def assembled(self, member: Member) -> VideoEntry:
-        """A member's video with only the sentences that are in the dataset."""
+        """Return a member's video with only the sentences that are in the dataset."""
         wanted = set(member.sentences)
         entry = self[member.video_id] if member.video_id in self.workdir.videos.blocks() else None
         found = (
@@ -76,9 +82,13 @@ class Catalog:
             raise How2Error(f"{member.video_id} has changed since the dataset was assembled. Run `how2 run`.")
         return VideoEntry(entry.video, entry.features, found)
 
+    def post_edits(self, video_id: str) -> dict[str, dict[str, str]]:
+        """Return a video's accepted translations, by their source text and then by language."""
+        return self._post_edits.get(video_id, {})
+
     @cached_property
-    def _post_edits(self) -> dict[tuple[str, str | None], dict[str, str]]:
-        edits: dict[tuple[str, str | None], dict[str, str]] = defaultdict(dict)
+    def _post_edits(self) -> dict[str, dict[str, dict[str, str]]]:
+        edits: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
         for path in sorted(self.workdir.translations.glob("*.jsonl")):
             try:
                 rows = msgspec.json.Decoder(Translation).decode_lines(path.read_bytes())
@@ -86,7 +96,7 @@ class Catalog:
                 raise How2Error(f"{path} is damaged: {error}.") from error
             for row in rows:
                 if row.kind == POST_EDIT:
-                    edits[row.video_id, row.source][path.stem] = row.text
+                    edits[row.video_id].setdefault(row.source, {})[path.stem] = row.text
         return dict(edits)
 
     def _join(self, video: Video) -> VideoEntry:
@@ -101,8 +111,8 @@ class Catalog:
             alignment = alignments.get(sentence.id)
             if alignment and alignment.text != sentence.text:
                 alignment = None
-            kept = sentence.official or (alignment.keep if alignment else video.media is None)
-            translations = self._post_edits.get((video.id, sentence.text), {}) | sentence.translations
+            kept = sentence.fixed_times or (alignment.keep if alignment else video.media is None)
+            translations = self.post_edits(video.id).get(sentence.text or "", {}) | sentence.translations
             entry = SentenceEntry(sentence, alignment, None, None, None, translations, kept)
             span = entry.span if kept else None
             clip = clips.get(sentence.id)

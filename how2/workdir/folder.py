@@ -1,11 +1,13 @@
 """The work folder: where everything lies, its format version, and its lock."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from filelock import FileLock, Timeout
 
 from how2 import records
 from how2.common.errors import How2Error
@@ -36,53 +38,66 @@ class _Marker(msgspec.Struct):
 
 
 class Workdir:
+    """The paths and manifests of a work folder. Opening one writes nothing."""
+
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).expanduser().resolve()
-        self._prefix = f"{self.root}/"
+        self._prefix = os.path.join(self.root, "")  # noqa: PTH118 - a Path cannot end with a separator
         self.state = self.root / "state"
         self.dataset = self.root / "dataset"
         self.translations = self.root / "translations"
+        self.logs = self.root / "logs"
         self.settings = self.root / "settings.yaml"
         self._marker = self.root / MARKER
 
-        self.videos = self._manifest("manifests/videos", records.Video, key="id")
-        self.sentences = self._manifest(
-            "manifests/sentences", records.Sentence, essence=("id", "text", "start", "end", "official")
+        self._manifests: dict[str, Manifest[Any]] = {}
+        self.videos = self._declare("manifests/videos", records.Video, key="id")
+        self.sentences = self._declare(
+            "manifests/sentences", records.Sentence, hashed=("id", "text", "start", "end", "official")
         )
-        self.alignments = self._manifest(
-            "manifests/alignments", records.Alignment, essence=("id", "start", "end", "keep")
+        self.alignments = self._declare(
+            "manifests/alignments", records.Alignment, hashed=("id", "start", "end", "keep")
         )
-        self.clips = self._manifest("manifests/clips", records.Clip, essence=("id", "checksum"))
-        self.features = self._manifest("manifests/features", records.Features)
-        self.members = self._manifest("manifests/splits", records.Member)
-        self.failures = self._manifest("manifests/failures", records.Failure)
+        self.clips = self._declare("manifests/clips", records.Clip, hashed=("id", "checksum"))
+        self.features = self._declare("manifests/features", records.Features)
+        self.members = self._declare("manifests/splits", records.Member)
+        self.failures = self._declare("manifests/failures", records.Failure)
         # The three parts of features.jsonl, each made and redone apart from the others.
-        self.speech = self._manifest("state/speech", records.SpeechFeatures)
-        self.visual = self._manifest("state/visual", records.VisualFeatures)
-        self.text = self._manifest("state/text", records.TextFeatures)
+        self.speech = self._declare("state/speech", records.SpeechFeatures)
+        self.visual = self._declare("state/visual", records.VisualFeatures)
+        self.text = self._declare("state/text", records.TextFeatures)
         self._check_format()
 
     def __reduce__(self) -> tuple[type["Workdir"], tuple[Path]]:
         # Another process opens the manifests for itself.
         return Workdir, (self.root,)
 
+    def exists(self) -> bool:
+        """Return whether a command has written to this folder."""
+        return self._marker.exists() or self.videos.exists()
+
+    def manifest(self, name: str) -> Manifest[Any]:
+        """Return a manifest by its file's stem. One that has no record type holds dictionaries."""
+        return self._manifests.get(name) or self._declare(f"manifests/{name}", dict)
+
     def resolve(self, path: str) -> Path:
-        """The file that a manifest's path names."""
+        """Return the file that a manifest's path names."""
         return self.root / path
 
     def relative(self, path: str | Path) -> str:
-        """How a manifest names a file."""
-        return str(path).removeprefix(self._prefix)
+        """Return a file's name for a manifest: relative, with forward slashes, if it is in this folder."""
+        text = str(path)
+        return text.removeprefix(self._prefix).replace(os.sep, "/") if text.startswith(self._prefix) else text
 
     def address(self, address: str) -> str:
-        """A manifest's Kaldi address, "<ark>:<offset>", made absolute."""
-        # A Path per sentence is many times slower.
-        return address if address.startswith("/") else self._prefix + address
+        """Return a manifest's path, or its Kaldi address "<ark>:<offset>", made absolute."""
+        return os.path.join(self._prefix, address)  # noqa: PTH118 - a Path per sentence is many times slower
 
     def require(self, manifest: Manifest[Any], command: str) -> None:
+        """Raise an error that names the command to run, unless the manifest that it writes exists."""
         if manifest.exists():
             return
-        # Name the earliest missing stage, lest the user walk back one refusal at a time.
+        # Naming the earliest missing stage spares the user a refusal for each one in between.
         earliest = (
             "fetch" if not self.videos.exists() else "segment" if not self.sentences.exists() else command
         )
@@ -92,8 +107,6 @@ class Workdir:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder for one writing command, creating it if need be."""
-        from filelock import FileLock, Timeout
-
         self._refuse_foreign_files()
         self.state.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.state / "lock")
@@ -108,12 +121,14 @@ class Workdir:
         finally:
             lock.release()
 
-    def _manifest(self, name: str, row_type: type[Row], **options: Any) -> Manifest[Row]:
-        index = self.state / "cache" / f"{Path(name).name}.index"
-        return Manifest(self.root / f"{name}.jsonl", row_type, index, **options)
+    def _declare(self, path: str, row_type: type[Row], **options: Any) -> Manifest[Row]:
+        name = Path(path).name
+        index = self.state / "cache" / f"{name}.index"
+        self._manifests[name] = Manifest(self.root / f"{path}.jsonl", row_type, index, **options)
+        return self._manifests[name]
 
     def _refuse_foreign_files(self) -> None:
-        if self._marker.exists() or self.videos.exists():
+        if self.exists():
             return
         if taken := [name for name in _REPLACEABLE if (self.root / name).exists()]:
             raise How2Error(

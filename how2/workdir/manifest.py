@@ -1,9 +1,9 @@
 """JSON Lines files whose rows are grouped by video, read one video at a time."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -27,8 +27,8 @@ class Block(msgspec.Struct, array_like=True, gc=False):
     size: int
     rows: int
     digest: str
-    # A digest of only the fields that later stages compute from.
-    essence: str
+    # The content hash of only those fields that later stages compute from.
+    content_hash: str
 
 
 class _Index(msgspec.Struct):
@@ -37,6 +37,7 @@ class _Index(msgspec.Struct):
 
 
 def encode(rows: Iterable[Any]) -> bytes:
+    """Return rows as JSON Lines."""
     return _encoder.encode_lines(rows)
 
 
@@ -49,16 +50,18 @@ class Manifest(Generic[Row]):
         row_type: type[Row],
         index: Path,
         key: str = "video_id",
-        essence: tuple[str, ...] = (),
+        hashed: tuple[str, ...] = (),
     ) -> None:
+        """`key` is the field that names a row's video, and `hashed` lists those in the content hash."""
         self.path = path
         self._index_path = index
         self._index: _Index | None = None
         self._row_type = row_type
         self._key = key
-        self._essence = essence
+        self._hashed = hashed
 
     def exists(self) -> bool:
+        """Return whether the file has been written."""
         return self.path.exists()
 
     def __iter__(self) -> Iterator[Row]:
@@ -67,11 +70,11 @@ class Manifest(Generic[Row]):
                 yield row
 
     def skim(self, part: type[Part]) -> Iterator[Part]:
-        """Every row with only the fields of `part`, which is several times quicker than reading all."""
+        """Return every row with only the fields of `part`, which is several times quicker."""
         return (row for _, row in self._lines(msgspec.json.Decoder(part)) if row is not None)
 
     def blocks(self) -> dict[str, Block]:
-        """Each video's block, in the file's order. Empty if there is no file yet."""
+        """Return each video's block, in the file's order. There are none if there is no file yet."""
         if not self.exists():
             return {}
         status = self.path.stat()
@@ -87,6 +90,7 @@ class Manifest(Generic[Row]):
         return self._index.blocks
 
     def raw(self, video_id: str) -> bytes:
+        """Return a video's lines as they stand in the file."""
         block = self.blocks().get(video_id)
         if block is None:
             return b""
@@ -95,22 +99,27 @@ class Manifest(Generic[Row]):
             return file.read(block.size)
 
     def of(self, video_id: str) -> list[Row]:
+        """Return a video's rows."""
         return self.decode(self.raw(video_id))
 
     def first(self, video_id: str) -> Row | None:
+        """Return a video's first row, or None if it has none."""
         return next(iter(self.of(video_id)), None)
 
     def decode(self, data: bytes) -> list[Row]:
+        """Return the rows in some of the file's lines."""
         try:
             return self._decoder.decode_lines(data)
         except msgspec.DecodeError as error:
             raise self._damaged(str(error)) from error
 
     def write(self, chunks: Iterable[bytes]) -> None:
+        """Replace the file with these lines, all at once."""
         with atomic_file(self.path) as file:
             file.writelines(chunks)
 
     def digest(self) -> str:
+        """Return the content hash of all the rows."""
         return digest("".join(block.digest for block in self.blocks().values()).encode())
 
     def mend(self) -> None:
@@ -118,17 +127,23 @@ class Manifest(Generic[Row]):
         with suppress(DamagedManifest):
             self.blocks()
             return
-        offsets: dict[str, list[tuple[int, int]]] = {}
-        with self.path.open("rb") as file:
+        offsets: dict[str, list[int]] = {}
+        # Windows replaces a file only after it is closed, so the new one is opened first.
+        with atomic_file(self.path) as mended, self.path.open("rb") as file:
             offset = 0
             for line in file:
                 with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    offsets.setdefault(getattr(self._decoder.decode(line), self._key), []).append(
-                        (offset, len(line))
-                    )
+                    self._decoder.decode(line)
+                    offsets.setdefault(self._hashed_decoder.decode(line).video_id, []).append(offset)
                 offset += len(line)
-            places = (place for video in offsets.values() for place in video)
-            self.write(os.pread(file.fileno(), size, offset).rstrip() + b"\n" for offset, size in places)
+            for offset in chain.from_iterable(offsets.values()):
+                file.seek(offset)
+                mended.write(file.readline().rstrip() + b"\n")
+
+    @cached_property
+    def _hashed_decoder(self) -> msgspec.json.Decoder[Any]:
+        fields: list[Any] = [("video_id", str), *((name, Any, None) for name in self._hashed)]
+        return msgspec.json.Decoder(msgspec.defstruct("Hashed", fields, rename={"video_id": self._key}))
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Row]:
@@ -147,23 +162,22 @@ class Manifest(Generic[Row]):
     def _scan(self) -> dict[str, Block]:
         blocks: dict[str, Block] = {}
         offset, current = 0, None
-        whole, essence = xxh3_64(), xxh3_64()
-        fields: list[Any] = [(self._key, str), *((name, Any, None) for name in self._essence)]
-        for line, row in self._lines(msgspec.json.Decoder(msgspec.defstruct("Essence", fields))):
+        whole, hashed = xxh3_64(), xxh3_64()
+        for line, row in self._lines(self._hashed_decoder):
             if row is not None:
-                video_id = getattr(row, self._key)
+                video_id = row.video_id
                 if video_id != current:
                     if video_id in blocks:
                         raise self._damaged(f"the rows of {video_id} are not together")
                     current = video_id
                     block = blocks[video_id] = Block(offset, 0, 0, "", "")
                     whole.reset()
-                    essence.reset()
+                    hashed.reset()
                 whole.update(line)
-                essence.update(_encoder.encode(row))
+                hashed.update(_encoder.encode(row))
                 block.size = offset + len(line) - block.offset
                 block.rows += 1
-                block.digest, block.essence = whole.hexdigest(), essence.hexdigest()
+                block.digest, block.content_hash = whole.hexdigest(), hashed.hexdigest()
             offset += len(line)
         return blocks
 
@@ -172,4 +186,4 @@ class Manifest(Generic[Row]):
 
 
 class DamagedManifest(How2Error):
-    pass
+    """A manifest has a line that cannot be read, or a video whose rows are apart."""

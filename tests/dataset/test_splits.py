@@ -4,8 +4,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.processing.dataset.duplicates import groups, signature
-from how2.processing.dataset.splits import assign
+from how2.processing.dataset.splits import assign, signature, similar_groups
 
 PAPER = {"train": 13_168, "val": 150, "test": 175, "held": 169}
 
@@ -46,7 +45,9 @@ def test_reuploads_are_found_and_shared_stock_phrases_are_not_enough():
         # A new ending, and one word in twenty misheard.
         copy = texts[f"v{number}"][:-10] + chance.choices(words, k=10)
         texts[f"copy{number}"] = [chance.choice(words) if chance.random() < 0.05 else word for word in copy]
-    found = [sorted(group) for group in groups({name: signature(text) for name, text in texts.items()})]
+    found = [
+        sorted(group) for group in similar_groups({name: signature(text) for name, text in texts.items()})
+    ]
     assert sorted(group for group in found if len(group) > 1) == sorted(
         [f"copy{n}", f"v{n}"] for n in range(50)
     )

@@ -7,8 +7,9 @@ import msgspec
 import pytest
 import yaml
 
-from how2 import config
 from how2.common.files import bundled
+from how2.pipeline import config
+from how2.stages.visual import VisualSettings
 from how2.workdir.folder import Workdir
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder
@@ -35,7 +36,7 @@ def test_help_imports_nothing_heavy():
 
 def test_the_docs_list_every_setting_with_its_default():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert yaml.safe_load(page.split("```yaml")[1].split("```")[0]) == msgspec.to_builtins(config.Config())
+    assert yaml.safe_load(page.split("```yaml")[1].split("```")[0]) == msgspec.to_builtins(config.build({}))
 
 
 def test_stage_by_stage_with_status_as_the_guide(tmp_path):
@@ -90,7 +91,7 @@ def test_choices_may_be_in_any_case_and_a_lone_item_needs_no_list(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(bundled("configs").glob("*.yaml")), ids=lambda path: path.stem)
 def test_bundled_configs_are_valid(path):
-    assert config.build(config.read_config(path.stem)) != config.Config()
+    assert config.build(config.read_config(path.stem)) != config.build({})
 
 
 def test_wrong_usage_and_missing_sources(tmp_path):
@@ -117,11 +118,9 @@ def test_weights_choose_the_resnext_and_another_model_drops_them(tmp_path):
     weights.touch()
     (tmp_path / "a.vtt").write_text("WEBVTT\n\n00:00.000 --> 00:01.000\nHello there.\n")
     how2("run", tmp_path / "a.vtt", "--visual-weights", weights, "-w", work)
-    assert config.load(Workdir(work)).visual == config.VisualConfig(
-        model=config.RESNEXT, weights=str(weights)
-    )
+    assert config.load(Workdir(work)).visual == VisualSettings(model=config.RESNEXT, weights=str(weights))
     how2("run", "--visual-model", "microsoft/resnet-50", "-w", work)
-    assert config.load(Workdir(work)).visual == config.VisualConfig()
+    assert config.load(Workdir(work)).visual == VisualSettings()
 
 
 def test_six_real_recordings(tmp_path, shared):

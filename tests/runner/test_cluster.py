@@ -2,12 +2,22 @@ import json
 import os
 import subprocess
 import sys
+import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
+from how2.common.settings import Settings
+from how2.pipeline import config
+from how2.records import Video
+from how2.runner.cluster import ClusterSettings, DaskPool
+from how2.runner.stage import Context, Options, Stage
+from how2.runner.worker import Job
+from how2.workdir.folder import Workdir
 from tests.commands import how2, rows, start, wait_until
+from tests.runner.test_custom_stages import save_the_page
 from tests.videos import contents
 
 DASK = Path(sys.executable).with_name("dask")
@@ -88,3 +98,37 @@ def test_a_queue_that_is_not_there_is_named(fresh):
     work, command = fresh
     done = how2("fetch", command[1], "-c", "slurm", "-w", work, status=1, env={"PATH": ""})
     assert "slurm" in done.stderr and "sbatch" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_users_stage_runs_on_dask(cluster, finished, tmp_path):
+    how2("run", "-c", save_the_page(tmp_path), "--scheduler", cluster[0], "-w", finished)
+    assert [row["id"] for row in rows(finished, "loudness")] == [row["id"] for row in rows(finished, "clips")]
+
+
+class Neural(Stage):
+    """Says which process it runs in, and on how many cores."""
+
+    device = "cpu"
+
+    def process(self, rows, folder):
+        time.sleep(0.2)
+        yield {"process": os.getpid(), "threads": self.threads}
+
+
+@pytest.mark.slow
+def test_a_dask_worker_runs_a_neural_stage_in_one_process_with_all_its_threads(tmp_path):
+    from distributed import LocalCluster
+
+    workdir = Workdir(tmp_path)
+    stage = Neural(Context(workdir, config.build({}), Options()), "neural", Settings())
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=3, host="127.0.0.1", dashboard_address=None) as local,
+        closing(DaskPool(local.scheduler_address, ClusterSettings())) as pool,
+    ):
+        for name in "abcdef":
+            pool.submit(Job(stage, Video(id=name), None, tmp_path, None, stage.device))
+        results = []
+        wait_until(lambda: results.extend(pool.finished()) or len(results) == 6)
+    [row] = {result.rows for _, result in results}
+    assert json.loads(row)["threads"] == 3

@@ -3,19 +3,26 @@ import os
 import random
 import resource
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.commands import how2, kill_when, reasons, rows, start, wait_until
-from tests.videos import NAMES, contents, write_times
+from tests.commands import COMMAND, how2, kill_when, reasons, rows, start, wait_until
+from tests.videos import NAMES, contents, copy_sample, write_times
 
 
 def with_faults(tmp_path, faults):
     names = {f"{name}.en.vtt": fault for name, fault in faults.items()}
     hooks = str(Path(__file__).parent / "hooks")
-    return {"PYTHONPATH": hooks, "FAULTS": json.dumps(names), "HANGING": str(tmp_path / "hanging")}
+    return {
+        "PYTHONPATH": os.pathsep.join([hooks, os.environ.get("PYTHONPATH", "")]),
+        "FAULTS": json.dumps(names),
+        "HANGING": str(tmp_path / "hanging"),
+        "MESSAGE": "bad https://ann:SECRET@cdn.test/SECRET/a.mp4?sig=SECRET\nCookie: SID=SECRET",
+    }
 
 
 def journalled(work, stage):
@@ -93,3 +100,47 @@ def test_a_full_disk_stops_the_run_and_blames_no_video(fresh, undisturbed, room)
     assert not any(path.read_bytes() for path in work.glob("manifests/failures.jsonl"))
     how2(*command)
     assert contents(work) == contents(undisturbed)
+
+
+def test_an_unexpected_exception_is_logged_without_secrets_and_tried_again(fresh, tmp_path):
+    work, command = fresh
+    said = how2("-v", "fetch", command[1], "-w", work, env=with_faults(tmp_path, {NAMES[0]: "bug"})).stderr
+    log = work / f"logs/fetch/{NAMES[0]}.log"
+    assert reasons(work) == {NAMES[0]: "error"} and str(log) in said and f"{NAMES[1]}: done" in said
+    assert "Traceback" in log.read_text() and "cdn.test" in log.read_text() and "av==" in log.read_text()
+    assert "SECRET" not in said
+    assert not any(b"SECRET" in path.read_bytes() for path in work.rglob("*") if path.is_file())
+    assert "1 video done" in how2("fetch", "-w", work).stderr
+    assert not reasons(work) and not log.exists()
+
+
+def test_a_run_stops_when_its_first_videos_all_die_of_one_exception(tmp_path):
+    names = dict.fromkeys("abcdefghij", NAMES[0])
+    work, faults = tmp_path / "work", with_faults(tmp_path, dict.fromkeys(names, "bug"))
+    said = how2("run", copy_sample(tmp_path / "videos", names), "-w", work, env=faults, status=1).stderr
+    assert "not in the videos" in said and "TypeError" in said
+    assert len(list(work.glob("logs/fetch/*.log"))) == 5
+    assert "10 videos done" in how2("fetch", "-w", work).stderr
+
+
+def test_debug_works_in_one_process_and_lets_the_exception_through(fresh, tmp_path):
+    work, command = fresh
+    env = os.environ | with_faults(tmp_path, {NAMES[1]: "bug"})
+    done = subprocess.run(
+        [*COMMAND, "--debug", "fetch", command[1], "-w", work], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "TypeError: bad" in done.stderr
+    assert "cli/__init__.py" in done.stderr and "in on_event" in done.stderr
+
+
+@pytest.mark.slow
+def test_sigterm_at_any_moment_ends_the_run(fresh):
+    work, command = fresh
+    moments = random.Random(15)
+    for _ in range(12):
+        with start("fetch", command[1], "--force", "-j", 4, "-w", work) as process:
+            wait_until((work / "state/scratch").exists, process)
+            time.sleep(moments.uniform(0, 1))
+            process.terminate()
+            errors = process.communicate(timeout=120)[1]
+        assert process.returncode in (0, 130, -signal.SIGTERM) and "Traceback" not in errors

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.processing.sources.official.dossier import Dossier, Segment
-from how2.processing.sources.official.english import official_sentences, transcript
+from how2.processing.sources.official.english import transcript
+from how2.processing.sources.recipe import RecipeEntry, Segment, fixed_sentences
 from tests.videos import vtt
 
 ID = "abc_efghi_1"
@@ -17,8 +17,8 @@ def rebuilt(tmp_path, subtitles, **known):
     segments = [Segment(f"{ID}_{n}", "1.0", "2") for n in ("0_1", "3", "4")]
     path = tmp_path / f"{ID}.en.vtt"
     path.write_text(subtitles)
-    dossier = Dossier(segments, offsets, hashlib.sha1(ORIGINAL.encode()).hexdigest(), **known)
-    rows, flag = official_sentences(ID, dossier, path)
+    entry = RecipeEntry(segments, offsets, hashlib.sha1(ORIGINAL.encode()).hexdigest(), **known)
+    rows, flag = fixed_sentences(ID, entry, path)
     return [row.text for row in rows], {row.origin for row in rows}, flag and flag.reason
 
 

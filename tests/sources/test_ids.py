@@ -14,6 +14,11 @@ def test_an_id_is_rewritten_only_where_it_must_be():
     assert ids["3"].startswith("part1-") and ids["6"].startswith("x_x")
 
 
+def test_an_id_is_a_file_name_that_windows_allows():
+    ids = assign({name: name for name in ["nul", "COM1.intro", "why? a:b*", "end.", "console"]}, {})
+    assert list(map(ids.get, sorted(ids))) == ["_COM1.intro", "console", "end_", "_nul", "why_a_b_"]
+
+
 @given(names, names)
 def test_ids_are_safe_distinct_stable_and_in_kaldis_order(first, second):
     before = assign({f"a{n}": name for n, name in enumerate(first)}, {})

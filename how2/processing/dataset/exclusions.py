@@ -10,7 +10,7 @@ _HEADERS = (r"sentence[ _]?ids?", r"ids?", r"video[ _]?ids?")
 
 
 def read_exclusions(path: Path) -> set[str]:
-    """The ids in a list: one per line, or in a table's id column, or else in its first."""
+    """Return the ids in a list: one per line, or in a table's id column, or else in its first."""
     ids, header, column = set(), None, 0
     for row in read_rows(path):
         if row[0].startswith("#") or row == header:

@@ -1,4 +1,4 @@
-"""One split's folder as How2 was released, which Kaldi and ESPnet read."""
+"""One split's folder, with the files that How2 was released in."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +8,8 @@ from typing import NamedTuple, TextIO
 
 
 class Utterance(NamedTuple):
+    """One sentence's entries in Kaldi's tables and in the text files."""
+
     id: str
     times: tuple[str, str] | None
     # By language.
@@ -17,15 +19,15 @@ class Utterance(NamedTuple):
 
 
 class Recording(NamedTuple):
-    """One video. Its paths are absolute."""
+    """One video's entries in Kaldi's tables. Its paths are absolute."""
 
     id: str
     utterances: list[Utterance]
     wav: str | None
     cmvn: str | None
 
-    def parts(self, utterance: Utterance) -> frozenset[str]:
-        """Which of Kaldi's tables can have a line for the utterance."""
+    def tables_of(self, utterance: Utterance) -> frozenset[str]:
+        """Return the names of the Kaldi tables that can have a line for the utterance."""
         lines = {
             "segments": utterance.times,
             "text": utterance.normalised,
@@ -35,21 +37,26 @@ class Recording(NamedTuple):
         return frozenset(name for name, line in lines.items() if line)
 
 
-def kaldi_core(shapes: Counter[frozenset[str]]) -> frozenset[str]:
-    """Kaldi wants every table to list the same sentences. These are the tables to give it.
+def common_tables(combinations: Counter[frozenset[str]]) -> frozenset[str]:
+    """Return the tables to give Kaldi, which wants all of them to list the same sentences.
 
-    `shapes` counts the sentences by their parts. Sound counts before text, and then numbers decide.
+    `combinations` counts the sentences by their tables. Sound counts before text, and then numbers decide.
     """
 
-    def merit(shape: frozenset[str]) -> tuple[bool, bool, int, list[str]]:
-        covered = sum(count for other, count in shapes.items() if shape <= other)
-        return bool(shape & {"wav.scp", "feats.scp"}), "text" in shape, covered * len(shape), sorted(shape)
+    def rank(combination: frozenset[str]) -> tuple[bool, bool, int, list[str]]:
+        covered = sum(count for other, count in combinations.items() if combination <= other)
+        return (
+            bool(combination & {"wav.scp", "feats.scp"}),
+            "text" in combination,
+            covered * len(combination),
+            sorted(combination),
+        )
 
-    return max(shapes, key=merit)
+    return max(combinations, key=rank)
 
 
 class Folder(ExitStack):
-    """Files are opened as they get their first line, so an absent modality leaves none behind."""
+    """Opens each file as it gets its first line, so that an absent modality leaves none behind."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -57,6 +64,7 @@ class Folder(ExitStack):
         self._files: dict[str, TextIO] = {}
 
     def write(self, name: str, lines: Iterable[str]) -> None:
+        """Append lines to one file."""
         if text := "".join(f"{line}\n" for line in lines):
             if name not in self._files:
                 self._path.mkdir(parents=True, exist_ok=True)
@@ -66,6 +74,7 @@ class Folder(ExitStack):
             self._files[name].write(text)
 
     def write_texts(self, recording: Recording, languages: Iterable[str]) -> None:
+        """Append a video to `id`, and to the two text files of each language."""
         utterances = recording.utterances
         self.write("id", (each.id for each in utterances))
         for language in languages:
@@ -75,13 +84,15 @@ class Folder(ExitStack):
             self.write(f"text.id.{language}", (f"{each.id} {each.texts[language]}" for each in written))
 
     def write_kaldi(self, recording: Recording, tables: frozenset[str] | None) -> None:
-        """These tables, for the utterances that are in all of them. None: all there is of every table."""
+        """Append the utterances that are in all these `tables`, or for None all of each table."""
         video = recording.id
-        parts = {each.id: recording.parts(each) for each in recording.utterances}
-        utterances = [each for each in recording.utterances if tables is None or tables <= parts[each.id]]
+        tables_of = {each.id: recording.tables_of(each) for each in recording.utterances}
+        utterances = [each for each in recording.utterances if tables is None or tables <= tables_of[each.id]]
 
         def listed(table: str) -> list[Utterance]:
-            return [each for each in utterances if table in (parts[each.id] if tables is None else tables)]
+            return [
+                each for each in utterances if table in (tables_of[each.id] if tables is None else tables)
+            ]
 
         if not utterances:
             return

@@ -7,31 +7,34 @@ import msgspec
 from how2.common.console import counted, say
 from how2.common.errors import How2Error
 from how2.common.files import read_text, write_bytes
-from how2.config import AssembleConfig
-from how2.processing.dataset import duplicates, splits
+from how2.processing.dataset import splits
 from how2.processing.text.normalise import normalise
 from how2.records import Member
 from how2.workdir.catalog import VideoEntry
 
 
 class _Assignments(msgspec.Struct):
-    """It outlives a video's stay in the dataset, so one that comes back finds its old split."""
+    """Every split ever given, so that a video that comes back finds its own again."""
 
     weights: dict[str, float]
     splits: dict[str, str]
 
 
 class Selection:
-    def __init__(self, config: AssembleConfig, exclusions: set[str]) -> None:
-        self._config = config
+    """Collects the videos one by one, and then gives each a split or a reason for having none."""
+
+    def __init__(self, weights: dict[str, float], best_hours: float | None, exclusions: set[str]) -> None:
+        self._weights = weights
+        self._best_hours = best_hours
         self._exclusions = exclusions
         self._unmatched = set(exclusions)
         self._members: list[Member] = []
-        # For the videos that have no official split.
-        self._signatures: dict[str, duplicates.Signature] = {}
+        # For the videos whose split no recipe fixes.
+        self._signatures: dict[str, splits.Signature] = {}
         self._scores: dict[str, float] = {}
 
-    def consider(self, entry: VideoEntry) -> None:
+    def add(self, entry: VideoEntry) -> None:
+        """Note a video's kept sentences, less those that are excluded."""
         video = entry.video
         self._unmatched -= {video.id, *(each.sentence.id for each in entry.sentences)}
         member = Member(video_id=video.id, split=video.split)
@@ -49,15 +52,15 @@ class Selection:
             member.split, member.reason = None, "excluded" if member.excluded else "no_kept_sentences"
         elif not video.split:
             text = " ".join(each.sentence.text or "" for each in entry.sentences)
-            self._signatures[video.id] = duplicates.signature(normalise(text).split() or [video.id])
+            self._signatures[video.id] = splits.signature(normalise(text).split() or [video.id])
             self._scores[video.id] = _score(entry)
 
     def members(self, assignments: Path) -> list[Member]:
-        """Every video considered, with its split or the reason for having none."""
+        """Return every video that was added. The file `assignments` keeps their splits from run to run."""
         if self._unmatched:
             say(f"Unknown: {counted(len(self._unmatched), 'excluded id')}, such as {min(self._unmatched)}.")
-        if self._config.best_hours:
-            self._keep_best(self._config.best_hours * 3600)
+        if self._best_hours:
+            self._keep_best(self._best_hours * 3600)
         if self._signatures:
             assigned = self._assign(assignments)
             for member in self._members:
@@ -66,6 +69,7 @@ class Selection:
         return self._members
 
     def _keep_best(self, seconds: float) -> None:
+        """Leave out the worst-aligned videos, until the rest last no more than `seconds`."""
         candidates = [member for member in self._members if member.video_id in self._scores]
         total = 0.0
         for rank, member in enumerate(sorted(candidates, key=lambda member: -self._scores[member.video_id])):
@@ -75,9 +79,7 @@ class Selection:
                 del self._signatures[member.video_id]
 
     def _assign(self, path: Path) -> dict[str, str]:
-        weights = msgspec.structs.asdict(self._config.proportions)
-        if not any(weights.values()):
-            raise How2Error("In the settings, `assemble.proportions` gives every split a weight of 0.")
+        weights = self._weights
         given: dict[str, str] = {}
         if path.exists():
             try:
@@ -88,13 +90,13 @@ class Selection:
                 given = before.splits
             else:
                 say("The proportions have changed, so the splits are drawn anew.")
-        assigned = given | splits.assign(duplicates.groups(self._signatures), weights, given)
+        assigned = given | splits.assign(splits.similar_groups(self._signatures), weights, given)
         write_bytes(path, msgspec.json.encode(_Assignments(weights, assigned), order="sorted"))
         return assigned
 
 
 def _score(entry: VideoEntry) -> float:
-    """The mean of all its sentences' scores, rejected ones too, weighted by their words."""
+    """Return the mean score of all a video's sentences, rejected ones too, weighted by their words."""
     rows = [each.alignment for each in entry.sentences if each.alignment]
     return sum((row.score or 0) * len(row.words) for row in rows) / max(
         sum(len(row.words) for row in rows), 1

@@ -1,18 +1,33 @@
-"""Giving each video a split, for good."""
+"""Giving each video a split for good, and the same one to videos whose text is nearly the same."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
 
 from how2.common.files import digest
 
 # From this many videos on, val and test get at least one each, however small their shares.
 _ENOUGH_TO_EVALUATE = 5
+Signature = NDArray[np.uint32]
+
+# The share of three-word runs that two texts have in common. Changing one word in ten leaves 0.57.
+_SIMILAR = 0.45
+# MinHash. Two texts at a similarity of 0.5 meet in some band 99.6% of the time.
+_BANDS, _ROWS = 42, 3
+# Stock phrases put thousands of videos into one bucket, and comparing them all would take quadratic time.
+_COMPARED_PER_BUCKET = 8
+_MULTIPLIERS = (
+    np.random.RandomState(2018).randint(0, 2**63, (_BANDS * _ROWS, 1), np.uint64) * np.uint64(2) + 1
+)
 
 
 def assign(
     groups: Sequence[Sequence[str]], weights: Mapping[str, float], given: Mapping[str, str]
 ) -> dict[str, str]:
-    """A split for every video. One that was `given` a split keeps it, and draws its group there."""
+    """Return a split for every video. One that was `given` a split keeps it, and draws its group there."""
     splits, open_groups = {}, []
     for group in groups:
         settled = next((given[video_id] for video_id in group if video_id in given), None)
@@ -37,3 +52,40 @@ def _quotas(videos: int, weights: Mapping[str, float]) -> dict[str, int]:
         if videos >= _ENOUGH_TO_EVALUATE and weights[split]:
             quotas[split] = max(quotas[split], 1)
     return quotas
+
+
+def signature(words: Sequence[str]) -> Signature:
+    """Return the MinHash signature of a text's three-word runs: 126 numbers."""
+    hashes = np.array([crc32(word.encode()) for word in (*words, "", "")], np.uint64)
+    runs = (hashes[:-2] * _MULTIPLIERS[0] + hashes[1:-1]) * _MULTIPLIERS[1] + hashes[2:]
+    return ((runs * _MULTIPLIERS).min(axis=1) >> np.uint64(32)).astype(np.uint32)
+
+
+def similar_groups(signatures: Mapping[str, Signature]) -> list[list[str]]:
+    """Return every video in a group with all that it resembles, in time linear in their number."""
+    # SciPy is slow to load, and only `assemble` needs it.
+    from scipy.sparse import coo_array, csgraph
+
+    if not signatures:
+        return []
+    table = np.stack(list(signatures.values()))
+    first, second = np.concatenate([_similar_pairs(table, band) for band in range(_BANDS)], axis=1)
+    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(table), len(table)))
+    members = defaultdict(list)
+    for video_id, label in zip(
+        signatures, csgraph.connected_components(graph, directed=False)[1], strict=True
+    ):
+        members[label].append(video_id)
+    return list(members.values())
+
+
+def _similar_pairs(table: NDArray[np.uint32], band: int) -> NDArray[np.intp]:
+    """Return the rows of `table` that share a band's bucket and are similar, as 2 x pairs."""
+    keys = table[:, band * _ROWS : (band + 1) * _ROWS].astype(np.uint64) @ _MULTIPLIERS[:_ROWS, 0]
+    # Within a bucket, ordering by another hash brings the most alike together.
+    order = np.lexsort((table[:, band * _ROWS - 1], keys))
+    pairs = np.concatenate(
+        [[order[:-gap], order[gap:]] for gap in range(1, _COMPARED_PER_BUCKET + 1)], axis=1
+    )
+    pairs = pairs[:, keys[pairs[0]] == keys[pairs[1]]]
+    return pairs[:, (table[pairs[0]] == table[pairs[1]]).mean(axis=1) >= _SIMILAR]

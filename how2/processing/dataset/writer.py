@@ -9,10 +9,9 @@ from tempfile import TemporaryFile
 import msgspec
 
 from how2.common.console import say
-from how2.config import Config
-from how2.processing.dataset.layout import Folder, Recording, Utterance, kaldi_core
+from how2.processing.dataset.layout import Folder, Recording, Utterance, common_tables
 from how2.processing.dataset.pieces import train_pieces
-from how2.processing.sources.official.dossier import Dossier, read_dossier
+from how2.processing.sources.recipe import RecipeEntry, read_entry
 from how2.processing.text.normalise import normalise, word_tokens
 from how2.records import Member
 from how2.workdir.catalog import VideoEntry
@@ -22,6 +21,8 @@ _SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest
 
 
 class _Spooled(msgspec.Struct, array_like=True):
+    """One video's lines, as they wait on disk."""
+
     recording: Recording
     visual: str | None
     # In word tokens: the summary, and the transcript or else each sentence.
@@ -30,33 +31,38 @@ class _Spooled(msgspec.Struct, array_like=True):
 
 
 class Writer(ExitStack):
-    """Videos are added as the manifests are read, and wait on disk until their splits are known."""
+    """Takes the videos as the manifests are read, and keeps them on disk until their splits are known."""
 
-    def __init__(self, workdir: Workdir, config: Config) -> None:
+    def __init__(self, workdir: Workdir, language: str, vocabulary: int) -> None:
         super().__init__()
         self._workdir = workdir
-        self._config = config
+        self._language = language
+        self._vocabulary = vocabulary
+        self._has_recipe = False
         self._spool = self.enter_context(TemporaryFile(dir=workdir.state))  # noqa: SIM115
         self._places: dict[str, tuple[int, int]] = {}
 
     def add(self, entry: VideoEntry) -> None:
+        """Prepare the lines of a video's kept sentences."""
         video, visual = entry.video, entry.features.visual
-        dossier = read_dossier(self._workdir, video)
-        summary = dossier.summary or " ".join(word_tokens(video.summary or ""))
+        self._has_recipe |= bool(video.recipe)
+        recipe = read_entry(self._workdir, video)
+        summary = recipe.summary or " ".join(word_tokens(video.summary or ""))
         spoken = [
-            each.sentence for each in entry.sentences if each.kept and summary and not dossier.transcript
+            each.sentence for each in entry.sentences if each.kept and summary and not recipe.transcript
         ]
         spooled = _Spooled(
-            self._recording(entry, dossier),
+            self._recording(entry, recipe),
             self._workdir.address(visual.pooled) if visual else None,
             summary,
-            dossier.transcript or {each.id: " ".join(word_tokens(each.text or "")) for each in spoken},
+            recipe.transcript or {each.id: " ".join(word_tokens(each.text or "")) for each in spoken},
         )
         data = msgspec.msgpack.encode(spooled)
         self._places[video.id] = self._spool.tell(), len(data)
         self._spool.write(data)
 
     def write(self, members: Iterable[Member], root: Path) -> None:
+        """Write the members' splits, and the SentencePiece models, into the empty folder `root`."""
         by_split = defaultdict(list)
         # This order sorts the sentences too, whatever one id is a prefix of.
         for member in sorted(members, key=lambda member: f"{member.video_id}_"):
@@ -66,19 +72,17 @@ class Writer(ExitStack):
             self._write_split(split, each, root)
         texts = sorted((root / "data" / "train").glob("text.id.*"))
         for language in (text.suffix[1:] for text in texts):
-            train_pieces(
-                root / f"data/train/text.{language}", language, self._config.assemble.vocabulary, root / "spm"
-            )
+            train_pieces(root / f"data/train/text.{language}", language, self._vocabulary, root / "spm")
         if not texts:
             say("There is no train text, so no SentencePiece model is made.")
 
-    def _recording(self, entry: VideoEntry, dossier: Dossier) -> Recording:
+    def _recording(self, entry: VideoEntry, recipe: RecipeEntry) -> Recording:
         address, speech = self._workdir.address, entry.features.speech
-        spelled = {segment.id: (segment.start, segment.end) for segment in dossier.segments}
+        spelled = {segment.id: (segment.start, segment.end) for segment in recipe.segments}
         utterances, wav = [], None
         for each in (each for each in entry.sentences if each.kept):
             sentence, span = each.sentence, each.span
-            texts = {self._config.language: sentence.text, **each.translations}
+            texts = {self._language: sentence.text, **each.translations}
             utterance = Utterance(
                 sentence.id,
                 spelled.get(sentence.id) or ((_seconds(span[0]), _seconds(span[1])) if span else None),
@@ -105,14 +109,14 @@ class Writer(ExitStack):
         return spooled
 
     def _write_split(self, split: str, members: list[Member], root: Path) -> None:
-        shapes: Counter[frozenset[str]] = Counter()
+        combinations: Counter[frozenset[str]] = Counter()
         languages: set[str] = set()
         for recording in (self._read(member).recording for member in members):
-            shapes.update(map(recording.parts, recording.utterances))
+            combinations.update(map(recording.tables_of, recording.utterances))
             languages.update(*(each.texts for each in recording.utterances))
-        core = kaldi_core(shapes) if shapes else None
-        # The official files have to list every sentence. If some lack a part, Kaldi gets a folder of its own.
-        official = self._config.fetch.subset is not None
+        tables = common_tables(combinations) if combinations else None
+        # A recipe's files have to list every sentence. If some lack a part, Kaldi gets a folder of its own.
+        fixed = self._has_recipe
         with (
             Folder(root / "data" / split) as data,
             Folder(root / "kaldi" / split) as kaldi,
@@ -121,16 +125,16 @@ class Writer(ExitStack):
             for member in members:
                 spooled = self._read(member)
                 data.write_texts(spooled.recording, languages)
-                data.write_kaldi(spooled.recording, None if official else core)
-                if official and len(shapes) > 1:
-                    kaldi.write_kaldi(spooled.recording, core)
+                data.write_kaldi(spooled.recording, None if fixed else tables)
+                if fixed and len(combinations) > 1:
+                    kaldi.write_kaldi(spooled.recording, tables)
                 data.write("visual.scp", [f"{member.video_id} {spooled.visual}"] if spooled.visual else [])
                 _write_summary(summaries, member, spooled)
-        if core is not None and len(shapes) > 1:
-            whole = sum(count for shape, count in shapes.items() if core <= shape)
-            where = f"dataset/{'kaldi' if official else 'data'}/{split}"
-            held = f"{whole:,} of {shapes.total():,} sentences"
-            say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(core)}.")
+        if tables is not None and len(combinations) > 1:
+            whole = sum(count for combination, count in combinations.items() if tables <= combination)
+            where = f"dataset/{'kaldi' if fixed else 'data'}/{split}"
+            held = f"{whole:,} of {combinations.total():,} sentences"
+            say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(tables)}.")
 
 
 def _write_summary(folder: Folder, member: Member, spooled: _Spooled) -> None:
@@ -147,5 +151,5 @@ def _listed(tables: frozenset[str]) -> str:
 
 
 def _seconds(time: float) -> str:
-    """Fine enough to name a sample, and never in exponent form."""
+    """Return a time finely enough to name a sample, and never in exponent form."""
     return f"{time:.7f}".rstrip("0").removesuffix(".")

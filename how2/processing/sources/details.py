@@ -20,11 +20,13 @@ class Details(msgspec.Struct):
 
 
 def from_info(info: Mapping[str, Any]) -> Details:
+    """Return the details in yt-dlp's info about a video."""
     values = (info.get(name) for name in Details.__struct_fields__)
     return Details(*(value.strip() or None if isinstance(value, str) else None for value in values))
 
 
 def read_details(info: Path | None, description: Path | None) -> Details:
+    """Return the details in a video's .info.json and .description files."""
     details = Details()
     if info:
         try:
@@ -37,7 +39,7 @@ def read_details(info: Path | None, description: Path | None) -> Details:
 
 
 def check_license(license: str | None, accepted: Sequence[str]) -> None:
-    """A licence passes if it contains the words of any accepted one. `cc` stands for Creative Commons."""
+    """Raise `Unusable` unless the licence has the words of an accepted one. `cc` is Creative Commons."""
     if accepted and not any(_words(each) in _words(license or "") for each in accepted):
         stated = f"Its licence is '{license}'" if license else "It states no licence"
         raise Unusable("license", f"{stated}, and only {' or '.join(map(repr, accepted))} is accepted.")

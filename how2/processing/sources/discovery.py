@@ -1,4 +1,4 @@
-"""From the sources that a user names to the videos in them."""
+"""Finding the videos in the sources that a user names."""
 
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -7,33 +7,33 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from how2.common.errors import How2Error
-from how2.config import Config
 from how2.processing.sources import folders, lists, names
 from how2.processing.sources.online.listing import Listings
-from how2.processing.sources.wanted import Wanted
+from how2.processing.sources.videos import SourceVideo
 from how2.workdir.folder import Workdir
 
-Found = Iterator[tuple[str, Wanted]]
+Found = Iterator[tuple[str, SourceVideo]]
 
 
 class Discovery:
-    def __init__(self, workdir: Workdir, config: Config, listings: Listings, named: Collection[str]) -> None:
+    """Lists folders, files, lists, playlists and searches."""
+
+    def __init__(self, workdir: Workdir, language: str, listings: Listings, named: Collection[str]) -> None:
         """Playlists within the `named` sources are listed anew."""
         self._workdir = workdir
-        self._config = config
+        self._language = language
         self._listings = listings
         self._named = named
         self._videos_beside = cache(self._index_folder)
 
-    def videos(self) -> dict[str, Wanted]:
-        """Every video once, in the order found, under a key that tells it from all others."""
-        fetch = self._config.fetch
-        videos: dict[str, Wanted] = {}
-        for source in fetch.sources:
+    def videos(self, sources: list[str], searches: list[str], results: int) -> dict[str, SourceVideo]:
+        """Return every video once, in the order found, under a key that tells it from all others."""
+        videos: dict[str, SourceVideo] = {}
+        for source in sources:
             for key, video in self._in_source(source):
                 videos.setdefault(key, video)
-        for query in fetch.searches:
-            for key, video in self._online(f"ytsearch{fetch.search_results}:{query}", query in self._named):
+        for query in searches:
+            for key, video in self._online(f"ytsearch{results}:{query}", query in self._named):
                 videos.setdefault(key, video)
         return videos
 
@@ -55,18 +55,19 @@ class Discovery:
 
     def _online(self, url: str, anew: bool) -> Found:
         for entry in self._listings.entries(url, anew):
-            yield entry.key, Wanted(name=entry.id, url=entry.url, refusal=entry.refusal)
+            yield entry.key, SourceVideo(name=entry.id, url=entry.url, refusal=entry.refusal)
 
     def _local(self, path: str) -> Found:
         if Path(path).is_dir():
-            videos = folders.gather(folders.walk(path), self._config.language)
+            videos = folders.gather(folders.walk(path), self._language)
             if not videos:
                 raise How2Error(f"{path} holds no video, audio or subtitle file.")
         else:
             videos = dict([self._file(path)])
         return ((self._workdir.relative(key), video) for key, video in videos.items())
 
-    def _file(self, path: str) -> tuple[str, Wanted]:
+    def _file(self, path: str) -> tuple[str, SourceVideo]:
+        """Return the key and the video of a file that was named alone, with the files that lie beside it."""
         stem, kind = names.split_name(Path(path).name)
         beside = self._videos_beside(Path(path).parent) if Path(path).exists() else {}
         if path in beside:
@@ -75,14 +76,14 @@ class Discovery:
                 video, subtitles=[path], foreign_subtitles=[]
             ) if kind == "subtitles" else video
         if kind == "subtitles":
-            return path, Wanted(name=names.video_name(stem), subtitles=[path])
+            return path, SourceVideo(name=names.video_name(stem), subtitles=[path])
         # Media of an unusual kind pairs as an MP4 of its name would.
         alias = f"{Path(path).with_suffix('')}.mp4"
-        others = folders.files_beside(path) if Path(path).exists() else []
-        return path, replace(folders.gather({*others, alias}, self._config.language)[alias], media=[path])
+        others = folders.files_in(Path(path).parent) if Path(path).exists() else []
+        return path, replace(folders.gather({*others, alias}, self._language)[alias], media=[path])
 
-    def _index_folder(self, folder: Path) -> dict[str, tuple[str, Wanted]]:
-        videos = folders.gather(folders.files_beside(f"{folder}/"), self._config.language)
+    def _index_folder(self, folder: Path) -> dict[str, tuple[str, SourceVideo]]:
+        videos = folders.gather(folders.files_in(folder), self._language)
         return {
             path: (key, video)
             for key, video in reversed(videos.items())

@@ -1,19 +1,23 @@
 """Finding the videos in folders, each with the subtitles and metadata that belong to it."""
 
+# Paths are strings here, because a Path for each of 160,000 files takes seconds.
+# ruff: noqa: PTH118
+
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.processing.sources import names
-from how2.processing.sources.wanted import Wanted
+from how2.processing.sources.videos import SourceVideo
 from how2.processing.text import formats
 from how2.workdir.folder import MARKER
 
 
 def walk(root: str, skip_work_folders: bool = True) -> Iterator[str]:
-    """Every visible file below `root`, in a fixed order. Links are followed, but not in circles."""
+    """Yield every visible file below `root`, in a fixed order. Links are followed, but not in circles."""
     seen = set()
     for folder, subfolders, files in os.walk(root, onerror=_refuse, followlinks=True):
         real = os.path.realpath(folder)
@@ -22,25 +26,24 @@ def walk(root: str, skip_work_folders: bool = True) -> Iterator[str]:
             continue
         seen.add(real)
         subfolders[:] = sorted(name for name in subfolders if _is_visible(folder, name))
-        yield from (f"{folder}/{name}" for name in sorted(files) if _is_visible(folder, name))
+        yield from (os.path.join(folder, name) for name in sorted(files) if _is_visible(folder, name))
 
 
-def files_beside(path: str) -> list[str]:
-    folder = path.rpartition("/")[0]
-    with os.scandir(folder or "/") as entries:
-        return sorted(f"{folder}/{each.name}" for each in entries if _is_visible(folder, each.name))
+def files_in(folder: Path) -> list[str]:
+    """Return the visible entries of one folder, sorted."""
+    return sorted(str(path) for path in folder.iterdir() if _is_visible(str(folder), path.name))
 
 
-def gather(paths: Iterable[str], language: str) -> dict[str, Wanted]:
-    """The videos among these files, each under its media's path. Subtitles with no media are text alone."""
-    videos: dict[str, Wanted] = {}
-    by_stem: dict[str, dict[str, list[Wanted]]] = defaultdict(lambda: defaultdict(list))
+def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
+    """Return the videos among these files, each under its media's path. Subtitles alone count as a video."""
+    videos: dict[str, SourceVideo] = {}
+    by_stem: dict[str, dict[str, list[SourceVideo]]] = defaultdict(lambda: defaultdict(list))
     sidecars = []
     for path in paths:
-        folder, _, name = path.rpartition("/")
+        folder, name = os.path.split(path)
         stem, kind = names.split_name(name)
         if kind == "media":
-            video = videos[path] = Wanted(name=names.video_name(stem), media=[path])
+            video = videos[path] = SourceVideo(name=names.video_name(stem), media=[path])
             # `talk.mp4.srt` goes with `talk.mp4` too.
             for spelling in (stem, name):
                 by_stem[names.folded(spelling)][folder].append(video)
@@ -51,7 +54,7 @@ def gather(paths: Iterable[str], language: str) -> dict[str, Wanted]:
         owners, tag = _owners(by_stem, folder, stem)
         if not owners and kind == "subtitles":
             base, tag = _untagged(stem)
-            owners = [videos.setdefault(f"{folder}/{base}", Wanted(name=names.video_name(base)))]
+            owners = [videos.setdefault(os.path.join(folder, base), SourceVideo(name=names.video_name(base)))]
             by_stem[names.folded(base)][folder] = owners
         rank = names.preference(tag, language)
         for video in owners:
@@ -65,22 +68,24 @@ def gather(paths: Iterable[str], language: str) -> dict[str, Wanted]:
     return videos
 
 
-def _owners(by_stem: dict[str, dict[str, list[Wanted]]], folder: str, stem: str) -> tuple[list[Wanted], str]:
-    """The videos that a sidecar belongs to: those beside it, or else the only one of its stem elsewhere."""
-    elsewhere: tuple[list[Wanted], str] = [], ""
+def _owners(
+    by_stem: dict[str, dict[str, list[SourceVideo]]], folder: str, stem: str
+) -> tuple[list[SourceVideo], str]:
+    """Return the videos that a sidecar lies beside, or the only one elsewhere, and its language tag."""
+    elsewhere: tuple[list[SourceVideo], str] = [], ""
     for base, tag in names.readings(stem):
         folders = by_stem.get(names.folded(base), {})
         if folder in folders:
             return folders[folder], tag
         if len(folders) == 1 and not elsewhere[0]:
             [(other, owners)] = folders.items()
-            if owners[0].media and not any(path.rpartition("/")[0] == other for path in owners[0].subtitles):
+            if owners[0].media and not any(os.path.split(path)[0] == other for path in owners[0].subtitles):
                 elsewhere = owners, tag
     return elsewhere
 
 
 def _untagged(stem: str) -> tuple[str, str]:
-    """With no media to show where the stem ends, `how_to` must not pass for Tongan."""
+    """Return the video's stem and the language tag of subtitles with no media. `how_to` is not Tongan."""
     sure = [
         (base, tag)
         for base, tag in names.readings(stem)

@@ -29,18 +29,21 @@ _SPLIT_NAMES = {
 
 
 class Item(NamedTuple):
+    """A row of a list: a URL or a path, and perhaps a subtitle file for it."""
+
     source: str
     subtitles: str | None = None
 
 
 def as_url(text: str) -> str | None:
+    """Return a text as a URL that yt-dlp takes, or None if it is none."""
     if _URL.match(text):
         return text
     return f"https://{text}" if _URL_WITHOUT_SCHEME.match(text) else None
 
 
 def read_sources(path: Path) -> list[Item]:
-    """The URLs and paths in a list. A row may name a subtitle file too."""
+    """Return the URLs and paths in a list."""
     items: list[Item] = []
     column = 0
     for cells in _rows(path):
@@ -62,7 +65,7 @@ def read_sources(path: Path) -> list[Item]:
 
 
 def read_video_ids(path: Path) -> dict[str, str | None]:
-    """Each YouTube id in a list of ids, URLs or How2 sentence ids, with the split that its row names."""
+    """Return each YouTube id in a list of ids, URLs or How2 sentence ids, with its row's split."""
     rows = [cells[0].split() if len(cells) == 1 else cells for cells in _rows(path)]
     # A word in a title or header, such as "description", can have the shape of an id.
     headers = [n for n, cells in enumerate(rows[:5]) if any(map(_ID_HEADER.fullmatch, cells))]
@@ -91,7 +94,7 @@ def _rows(path: Path) -> list[list[str]]:
 
 
 def _place(cell: str, folder: Path) -> str | None:
-    """The URL or absolute path in a cell. A media file counts even if it is missing, to be reported so."""
+    """Return the URL or absolute path in a cell. A missing media file counts, so that it is reported."""
     if not cell or (url := as_url(cell)):
         return url if cell else None
     path = os.path.normpath(folder / Path(cell.replace("\\", "/")).expanduser())

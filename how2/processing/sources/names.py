@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
+from yt_dlp.utils import ISO639Utils
+
 from how2.processing.text import formats
 
 Kind = Literal["media", "subtitles", "description", "info"]
@@ -31,24 +33,24 @@ _PLAIN_TAG = re.compile(r"([a-z]{2,3}|english)([-_][a-z]{2})?")
 
 
 def split_name(name: str) -> tuple[str, Kind | None]:
-    """A file name's stem, and its kind if it has one."""
+    """Return a file name's stem, and its kind if it has one."""
     suffix = _SUFFIX.search(name)
     return (name[: suffix.start()], _KINDS.get(suffix[0].lower())) if suffix else (name, None)
 
 
 def video_name(stem: str) -> str:
-    """The id in a yt-dlp name, `Title [id]`, or else the stem. `[HD]` and `[1080p]` are no ids."""
+    """Return the id in a yt-dlp name, `Title [id]`, or else the stem. `[HD]` and `[1080p]` are no ids."""
     found = _YTDLP_NAME.search(stem)
     return found[1] if found and len(found[1]) >= 6 else stem
 
 
 def folded(stem: str) -> str:
-    """Stems pair whatever their case, and however a file system spells their accents."""
+    """Return a stem in a form that is the same whatever its case, and however its accents are encoded."""
     return stem.lower() if stem.isascii() else unicodedata.normalize("NFC", stem).casefold()
 
 
 def readings(stem: str) -> Iterator[tuple[str, str]]:
-    """Each way to read a sidecar's stem as a video's stem and a language tag, the longest stem first."""
+    """Yield each way to read a sidecar's stem as a video's stem and a language tag, longest stem first."""
     yield stem, ""
     for separator in reversed(list(_SEPARATOR.finditer(stem))):
         base, tag = stem[: separator.start()], stem[separator.end() :].lower()
@@ -59,17 +61,15 @@ def readings(stem: str) -> Iterator[tuple[str, str]]:
 
 @cache
 def language_of(tag: str) -> str | None:
-    """The two-letter code for a tag such as `en-GB`, `eng` or `English`."""
+    """Return the two-letter code for a tag such as `en-GB`, `eng` or `English`."""
     code = re.split(r"[-_.]", tag.lower())[0]
     if code in ("en", "eng", "english"):
         return "en"
-    from yt_dlp.utils import ISO639Utils
-
     return code if len(code) == 2 and ISO639Utils.short2long(code) else ISO639Utils.long2short(code)
 
 
 def preference(tag: str | None, language: str) -> int:
-    """0 for the corpus's language, 1 for none stated, 2 for forced lines alone, 3 for another language."""
+    """Return 0 for the corpus's language, 1 for none stated, 2 for forced lines alone and 3 for another."""
     if not tag:
         return 1
     if language not in (tag, language_of(tag)):

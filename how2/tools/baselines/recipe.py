@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from how2.common.errors import How2Error
-from how2.config import (
+from how2.common.settings import (
     Count,
     NotNegative,
     Positive,
-    Section,
     Settings,
+    Values,
     checked,
     convert,
     find_config,
@@ -23,7 +23,7 @@ PAPER = "paper"
 ADJUSTABLE = ("epochs", "stop_after", "beam", "save_seconds")
 
 
-class Recipe(Section, frozen=True):
+class Recipe(Settings, frozen=True):
     """The hyperparameters of one task."""
 
     width: Count
@@ -52,9 +52,9 @@ def read_recipe(name: str, task: Task) -> Recipe:
     return convert(_settings(PAPER, task) | _settings(name, task), Recipe, f"the config {name}")
 
 
-def _settings(name: str, task: Task) -> Settings:
+def _settings(name: str, task: Task) -> Values:
     path = find_config(name, "baselines")
-    common: Settings = {}
+    common: Values = {}
     sections: dict[str, Any] = {}
     for key, value in read_yaml(path).items():
         section = str(key).strip().lower()

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from how2.common.files import write_bytes
-from how2.config import Config
+from how2.pipeline.config import Config
 from how2.records import Video
 from how2.tools.export.format import Contents, Format
 from how2.workdir.manifest import encode
@@ -61,7 +61,7 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         if "video_vector" in target.parts
         else [],
         sources=Counter((_origin(video), video.license or "not stated") for video in videos).most_common(),
-        official=any(video.official for video in videos),
+        official=any(video.recipe for video in videos),
         automatic=sum(video.automatic_subtitles for video in videos),
         settings=_yaml(_corpus_settings(settings)),
     )
@@ -130,7 +130,7 @@ def _address(video: Video) -> str:
 
 
 def _origin(video: Video) -> str:
-    if video.official:
+    if video.recipe:
         return "the How2 dataset"
     address = _address(video)
     return urlsplit(address).netloc if "://" in address else "local files"

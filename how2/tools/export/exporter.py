@@ -5,9 +5,9 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from how2 import config
 from how2.common.console import counted, progress, say
 from how2.common.errors import How2Error
+from how2.pipeline import config
 from how2.records import SPLITS, Member
 from how2.tools.export.card import write_card
 from how2.tools.export.destination import export_folder

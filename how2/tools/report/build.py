@@ -8,15 +8,16 @@ from urllib.parse import quote
 
 import jinja2
 
-from how2 import config
 from how2.common.console import counted, progress
 from how2.common.errors import How2Error
 from how2.common.files import digest, write_bytes
-from how2.tools.report import charts, reasons
-from how2.tools.report.fates import WAITING, trace_videos
+from how2.common.reasons import describe
+from how2.pipeline import config
+from how2.stages import COMMANDS
+from how2.tools.report import charts
 from how2.tools.report.funnel import Funnel
-from how2.tools.report.listing import Listing
-from how2.tools.report.pieces import Pieces
+from how2.tools.report.listing import Listing, Pieces
+from how2.tools.report.outcomes import WAITING, video_outcomes
 from how2.tools.report.statistics import Statistics
 from how2.tools.topics.records import Topic
 from how2.tools.topics.store import TopicStore
@@ -30,6 +31,8 @@ _FEW_VIDEOS = 1_000
 
 @dataclass
 class TopicBar:
+    """One topic in the page's chart, with its number of videos."""
+
     number: int
     name: str
     words: list[str]
@@ -46,11 +49,11 @@ def write_report(workdir: Workdir, page: Path) -> None:
     statistics, funnel, listing = Statistics(settings.language), Funnel(), Listing(pieces, topic_of)
     bars = [TopicBar(n, name, topic.words, 0) for n, (topic, name) in enumerate(topics)]
     videos = len(workdir.videos.blocks() | workdir.failures.blocks())
-    for fate in progress(trace_videos(workdir), label="report", unit="video", total=videos):
-        for tally in (statistics, funnel, listing):
-            tally.add(fate)
-        if fate.counted and fate.entry.video.id in topic_of:
-            bars[topic_of[fate.entry.video.id]].videos += 1
+    for outcome in progress(video_outcomes(workdir), label="report", unit="video", total=videos):
+        for part in (statistics, funnel, listing):
+            part.add(outcome)
+        if outcome.counted and outcome.entry.video.id in topic_of:
+            bars[topic_of[outcome.entry.video.id]].videos += 1
     html = _render(
         generator=_GENERATOR,
         title=workdir.root.name,
@@ -59,7 +62,8 @@ def write_report(workdir: Workdir, page: Path) -> None:
         scores=charts.score_histogram(statistics.kept_scores, statistics.lost_scores),
         topics=sorted((bar for bar in bars if bar.videos), key=lambda bar: -bar.videos),
         funnel=funnel,
-        fates=listing.fates,
+        commands=COMMANDS,
+        outcomes=listing.outcomes,
         unfinished=any(WAITING in step.losses for step in funnel.steps()),
         setup={
             "corpus": digest(os.fsencode(workdir.root)),
@@ -88,7 +92,7 @@ def _refuse_foreign(page: Path) -> None:
 
 
 def _link(here: Path, folder: Path) -> str:
-    """A folder's URL, relative where it can be, so that the report and the corpus can move together."""
+    """Return a folder's URL, relative where it can be, so that it moves with the corpus."""
     if here.drive != folder.drive:
         return f"{folder.as_uri()}/"
     return quote(os.fsencode(os.path.relpath(folder, here).replace(os.sep, "/"))) + "/"
@@ -111,7 +115,8 @@ def _render(**values: Any) -> str:
     environment.filters |= {
         "counted": counted,
         "duration": _duration,
-        "label": reasons.label,
+        "label": lambda reason: describe(reason).explanation,
+        "remedy": lambda reason: describe(reason).remedy,
         "number": lambda value, digits=0: "–" if value is None else f"{value:,.{digits}f}",
         "percent_of": lambda part, whole: f"{100 * part / whole if whole else 0:.2f}%",
     }

@@ -11,6 +11,8 @@ _SECONDS_PER_BAR = (0.25, 0.5, 1, 2, 5, 10)
 
 @dataclass
 class Bar:
+    """The kept and the lost sentences in one range."""
+
     label: str
     kept: int
     lost: int
@@ -18,6 +20,8 @@ class Bar:
 
 @dataclass
 class Histogram:
+    """The bars of one chart, with its axis and its median."""
+
     bars: list[Bar]
     # Evenly spaced, from the left edge to the right.
     ticks: list[str]
@@ -25,11 +29,12 @@ class Histogram:
 
     @property
     def tallest(self) -> int:
+        """The number of sentences in the tallest bar."""
         return max(bar.kept + bar.lost for bar in self.bars)
 
 
 def duration_histogram(seconds: Sequence[float]) -> Histogram | None:
-    """The last bar takes all that is longer, so that one outlier does not squeeze the rest."""
+    """Return the chart of the sentences' lengths. Its last bar takes any outliers."""
     if not seconds:
         return None
     usual = np.quantile(seconds, 0.98)
@@ -42,6 +47,7 @@ def duration_histogram(seconds: Sequence[float]) -> Histogram | None:
 
 
 def score_histogram(kept: Sequence[float], lost: Sequence[float]) -> Histogram | None:
+    """Return the chart of the alignment scores, or None if there are none."""
     return _histogram(kept, lost, 1 / _BARS, "") if kept or lost else None
 
 

@@ -1,51 +1,84 @@
-"""Every sentence, laid out for the page to load a little at a time. page/corpus.js reads it.
+"""Every sentence, in script files that the page loads a few at a time. page/corpus.js reads them.
 
-Sentences are numbered through the corpus. One small piece has what is needed to sort and filter them;
-the others have their details, or their text alone for searching, in runs of a fixed length.
+Sentences are numbered through the corpus. One small piece has what is needed to sort and filter them; the
+others have their details, or their text alone for searching, in runs of a fixed length. They are scripts
+because a page opened from disk may run those, but may not read JSON.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from how2.tools.report.fates import EXCLUDED, Loss, VideoFate, best_span
-from how2.tools.report.pieces import Pieces
-from how2.tools.report.reasons import label
+import msgspec
+
+from how2.common.files import digest, write_bytes
+from how2.common.reasons import describe
+from how2.tools.report.outcomes import EXCLUDED, Loss, VideoOutcome, best_span
 from how2.workdir.catalog import SentenceEntry
 
 DETAILS_PER_PIECE = 200
 TEXTS_PER_PIECE = 5_000
+_PIECE = re.compile(r"how2-[0-9a-f]{16}\.js")
+
+
+class Pieces:
+    """Writes files that are named for their content, so the last report stays whole until it is replaced."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._names: set[str] = set()
+
+    def write(self, content: Any) -> str:
+        """Write one piece, and return its file's name."""
+        # JSON.parse is quicker than a literal, and reads a key called __proto__ as any other.
+        literal = msgspec.json.encode(msgspec.json.encode(content).decode())
+        script = b"how2Piece(JSON.parse(" + literal + b"));\n"
+        path = self.folder / f"how2-{digest(script)}.js"
+        if not (path.is_file() and path.read_bytes() == script):
+            write_bytes(path, script)
+        self._names.add(path.name)
+        return path.name
+
+    def remove_others(self) -> None:
+        """Delete the pieces of earlier reports, and nothing else."""
+        for path in self.folder.iterdir():
+            if _PIECE.fullmatch(path.name) and path.name not in self._names:
+                path.unlink()
 
 
 class Listing:
+    """Collects the sentences video by video, and writes a piece whenever one is full."""
+
     def __init__(self, pieces: Pieces, topic_of: Mapping[str, int]) -> None:
         self._pieces = pieces
         self._topic_of = topic_of
-        # Each sentence's fate is a position among these.
-        self.fates: dict[Loss | None, int] = {None: 0}
+        # Each sentence's outcome is a position among these.
+        self.outcomes: dict[Loss | None, int] = {None: 0}
         self._index: dict[str, list[Any]] = {
-            name: [] for name in ("videos", "scores", "fates", "excluded", "details", "texts")
+            name: [] for name in ("videos", "scores", "outcomes", "excluded", "details", "texts")
         }
         self._videos: dict[str, Any] = {}
         self._details: list[Any] = []
         self._texts: list[str] = []
 
-    def add(self, fate: VideoFate) -> None:
-        if not fate.sentences:
+    def add(self, outcome: VideoOutcome) -> None:
+        """List the sentences of one video."""
+        if not outcome.sentences:
             return
-        video, index = fate.entry.video, self._index
-        index["videos"].append([video.id, len(fate.sentences), self._topic_of.get(video.id), video.title])
-        if fate.loss == EXCLUDED:
+        video, index = outcome.entry.video, self._index
+        index["videos"].append([video.id, len(outcome.sentences), self._topic_of.get(video.id), video.title])
+        if outcome.loss == EXCLUDED:
             index["excluded"].append({"id": video.id, "video": video.id})
-        described = _describe_video(fate)
-        for each in fate.sentences:
+        described = _describe_video(outcome)
+        for each in outcome.sentences:
             sentence, alignment = each.entry.sentence, each.entry.alignment
             index["scores"].append(
                 None if not alignment or alignment.score is None else round(alignment.score, 3)
             )
-            index["fates"].append(self.fates.setdefault(each.loss, len(self.fates)))
-            if each.loss == EXCLUDED != fate.loss:
+            index["outcomes"].append(self.outcomes.setdefault(each.loss, len(self.outcomes)))
+            if each.loss == EXCLUDED != outcome.loss:
                 index["excluded"].append({"id": sentence.id, "video": video.id, "text": sentence.text})
             self._videos[video.id] = described
             self._details.append(_describe(each.entry))
@@ -67,7 +100,8 @@ class Listing:
             self._index
             | {
                 "losses": [
-                    loss and {"reason": loss.reason, "label": label(loss.reason)} for loss in self.fates
+                    loss and {"reason": loss.reason, "label": describe(loss.reason).explanation}
+                    for loss in self.outcomes
                 ],
                 "detailsPerPiece": DETAILS_PER_PIECE,
                 "textsPerPiece": TEXTS_PER_PIECE,
@@ -85,14 +119,16 @@ class Listing:
         self._texts = []
 
 
-def _describe_video(fate: VideoFate) -> dict[str, Any]:
-    video = fate.entry.video
-    recording = next((each.clip.recording for each in fate.entry.sentences if each.clip), None)
+def _describe_video(outcome: VideoOutcome) -> dict[str, Any]:
+    video = outcome.entry.video
+    recording = next((each.clip.recording for each in outcome.entry.sentences if each.clip), None)
     return {
-        "split": fate.split,
+        "split": outcome.split,
         "summary": video.summary,
         "automatic": video.automatic_subtitles,
-        "problems": [detail for detail in (fate.detail, *(flag.detail for flag in fate.flags)) if detail],
+        "problems": [
+            detail for detail in (outcome.detail, *(flag.detail for flag in outcome.flags)) if detail
+        ],
         "whole": _addresses(video.media, recording),
     }
 
@@ -111,6 +147,6 @@ def _describe(entry: SentenceEntry) -> dict[str, Any]:
 
 
 def _addresses(*paths: str | None) -> list[str]:
-    """Manifests' paths as URLs: relative to the work folder, except for a user's own files."""
+    """Return manifests' paths as URLs: relative to the work folder, except for a user's own files."""
     found = [Path(path) for path in paths if path]
     return [path.as_uri() if path.is_absolute() else quote(path.as_posix()) for path in found]

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from how2.tools.report.fates import WAITING, VideoFate, aligned_seconds
+import msgspec
+
+from how2.records import SPLITS, Tally
+from how2.tools.report.outcomes import WAITING, VideoOutcome, aligned_seconds
 from how2.workdir.catalog import SentenceEntry, VideoEntry
 
 _NO_SPLIT = "no split yet"
-_SPLIT_ORDER = ("train", "val", "test", "dev5", "held", _NO_SPLIT)
 _MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
     "Text": lambda _, entry: entry.sentence.text,
     "Times": lambda _, entry: entry.span,
@@ -24,35 +26,40 @@ _MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
 }
 
 
-@dataclass
-class SplitSize:
-    videos: int = 0
-    sentences: int = 0
-    seconds: float = 0.0
+class SplitSize(Tally):
+    """The size of one split."""
+
     words: int = 0
     # How many of the sentences have each modality.
-    having: Counter[str] = field(default_factory=Counter)
+    having: Counter[str] = msgspec.field(default_factory=Counter)
 
     @property
     def mean_seconds(self) -> float | None:
+        """The mean length of the sentences that have times."""
         return self.seconds / self.having["Times"] if self.having["Times"] else None
 
     @property
     def mean_words(self) -> float | None:
+        """The mean number of words in the sentences that have text."""
         return self.words / self.having["Text"] if self.having["Text"] else None
 
 
 @dataclass
 class Words:
+    """How often each word of one language occurs."""
+
     sentences: int = 0
     counts: Counter[str] = field(default_factory=Counter)
 
     def add(self, words: list[str]) -> None:
+        """Count one sentence's words."""
         self.sentences += 1
         self.counts.update(words)
 
 
 class Statistics:
+    """Adds up the sizes, words and scores of all videos."""
+
     modalities = tuple(_MODALITIES)
 
     def __init__(self, language: str) -> None:
@@ -68,27 +75,29 @@ class Statistics:
 
     @property
     def splits(self) -> dict[str, SplitSize]:
-        return {name: self._splits[name] for name in (*_SPLIT_ORDER, *self._splits) if name in self._splits}
+        """Each split's size, in the usual order."""
+        return {
+            name: self._splits[name] for name in (*SPLITS, _NO_SPLIT, *self._splits) if name in self._splits
+        }
 
-    def add(self, fate: VideoFate) -> None:
-        for sentence in fate.sentences:
+    def add(self, outcome: VideoOutcome) -> None:
+        """Count one video."""
+        for sentence in outcome.sentences:
             alignment = sentence.entry.alignment
             if alignment and alignment.score is not None:
                 scores = self.kept_scores if sentence.loss in (None, WAITING) else self.lost_scores
                 scores.append(alignment.score)
-        kept, split = fate.counted, fate.split or _NO_SPLIT
-        if not (kept or fate.split):
+        kept, split = outcome.counted, outcome.split or _NO_SPLIT
+        if not (kept or outcome.split):
             return
         durations = [aligned_seconds(entry) for entry in kept if entry.span]
         self.durations += durations
         words = sum(self._count_words(entry, split) for entry in kept)
         having = Counter(
-            name for entry in kept for name, has in _MODALITIES.items() if has(fate.entry, entry)
+            name for entry in kept for name, has in _MODALITIES.items() if has(outcome.entry, entry)
         )
         for size in (self.total, self._splits[split]):
-            size.videos += 1
-            size.sentences += len(kept)
-            size.seconds += sum(durations)
+            size.add(1, len(kept), sum(durations))
             size.words += words
             size.having += having
 
@@ -104,7 +113,7 @@ class Statistics:
 
 
 def split_words(text: str) -> list[str]:
-    """What stands between spaces, in lower case and without the punctuation around it."""
+    """Return what stands between spaces, in lower case and without the punctuation around it."""
     return list(filter(None, map(_bare, text.split())))
 
 

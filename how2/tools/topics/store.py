@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
-from how2 import config
 from how2.common.files import digest, write_bytes
 from how2.common.tables import write_table
+from how2.pipeline import config
 from how2.tools.topics.names import Naming, match_names, read_names, write_names
 from how2.tools.topics.records import Topic, TopicModel
 from how2.workdir.folder import Workdir

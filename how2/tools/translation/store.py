@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import langcodes
 import msgspec
 
-from how2 import config
 from how2.common.errors import How2Error
 from how2.common.files import write_bytes
+from how2.pipeline import config
 from how2.records import Translation
 from how2.workdir.catalog import Catalog
 from how2.workdir.folder import Workdir

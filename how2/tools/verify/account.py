@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from how2.common.files import atomic_folder, write_lines
 from how2.common.tables import write_table
-from how2.processing.sources.register import read_register
+from how2.processing.sources.ids import read_register
+from how2.records import Tally
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
@@ -29,17 +30,11 @@ MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
 FETCHED = "fetched"
 
 
-class Amount(Struct):
-    """A video counts if any of its sentences does."""
-
-    videos: int = 0
-    sentences: int = 0
-    hours: float = 0.0
-
-
 class Account(Struct):
-    # Split, then `FETCHED` or a modality.
-    held: dict[str, dict[str, Amount]]
+    """What a work folder holds of each split."""
+
+    # Split, then `FETCHED` or a modality. A video counts if any of its sentences does.
+    held: dict[str, dict[str, Tally]]
     # Split, then the origin of each sentence's English.
     english_origins: dict[str, Counter[str]]
 
@@ -47,7 +42,7 @@ class Account(Struct):
 def take_account(workdir: Workdir, folder: Path) -> Account:
     """Count what is held, and write the lists of what is present and what is missing into `folder`."""
     account = Account(
-        defaultdict(lambda: {name: Amount() for name in (FETCHED, *MODALITIES)}), defaultdict(Counter)
+        defaultdict(lambda: {name: Tally() for name in (FETCHED, *MODALITIES)}), defaultdict(Counter)
     )
     reasons: dict[str, list[str]] = defaultdict(list)
     for failure in workdir.failures:
@@ -56,7 +51,8 @@ def take_account(workdir: Workdir, folder: Path) -> Account:
     with atomic_folder(folder) as lists, ExitStack() as stack:
         (lists / "present").mkdir()
         present = {
-            name: stack.enter_context((lists / f"present/{name}.txt").open("w")) for name in MODALITIES
+            name: stack.enter_context((lists / f"present/{name}.txt").open("w", encoding="utf-8"))
+            for name in MODALITIES
         }
         for entry in Catalog(workdir):
             video, lacking = entry.video, []
@@ -76,8 +72,6 @@ def take_account(workdir: Workdir, folder: Path) -> Account:
             if lacking:
                 missing.append((video.id, split, lacking, " ".join(reasons[video.id])))
         _write_missing(lists, sorted(missing + _not_fetched(workdir)))
-    for amount in (amount for split in account.held.values() for amount in split.values()):
-        amount.hours = round(amount.hours, 3)
     return account
 
 
@@ -85,10 +79,8 @@ def _has_as_a_whole(entry: VideoEntry, name: str) -> bool:
     return bool({"summary": entry.video.summary, "visual_features": entry.features.visual}.get(name))
 
 
-def _add(amount: Amount, sentences: list[SentenceEntry], counts: bool) -> None:
-    amount.videos += counts
-    amount.sentences += len(sentences)
-    amount.hours += sum(span[1] - span[0] for each in sentences if (span := each.span)) / 3600
+def _add(amount: Tally, sentences: list[SentenceEntry], counts: bool) -> None:
+    amount.add(counts, len(sentences), sum(span[1] - span[0] for each in sentences if (span := each.span)))
 
 
 def _not_fetched(workdir: Workdir) -> list[tuple[str, str, list[str], str]]:

@@ -1,4 +1,4 @@
-"""The rebuilt files, and any imported archives, against the official SHA-1s."""
+"""Comparing the rebuilt files, and any imported archives, with the official SHA-1s."""
 
 import hashlib
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from how2.processing.sources.official import english
+from how2.processing.sources import recipe
 from how2.processing.sources.official.release import description
 from how2.tools.verify.account import FETCHED, Account
 from how2.workdir.folder import Workdir
@@ -18,13 +18,15 @@ PARTIAL, ABSENT = "partial", "absent"
 
 
 class Check(Struct):
+    """How one file compares with its official checksum."""
+
     file: str
     state: str
     note: str = ""
 
 
 def check_files(workdir: Workdir, account: Account, assembled: bool) -> Iterator[Check]:
-    """`assembled` says whether the dataset was made from the manifests as they are now."""
+    """Yield each file's check. `assembled` says whether the dataset was made from today's manifests."""
     excluded = {member.video_id for member in workdir.members if member.excluded}
     thinned = {video.split for video in workdir.videos if video.id in excluded}
     for name, checksum in description().rebuilt.items():
@@ -54,7 +56,7 @@ def _check_text(path: Path, name: str, checksum: str, account: Account, whole: b
     if not whole:
         return Check(name, PARTIAL, "some sentences are excluded, or the dataset awaits `how2 assemble`")
     origins = account.english_origins[split]
-    unsure = origins[english.CHANGED_SUBTITLES] + origins[english.COPY_2000H]
+    unsure = origins[recipe.CHANGED_SUBTITLES] + origins[recipe.COPY_2000H]
     if modality == "english" and unsure:
         return Check(name, DIFFERS, f"{unsure:,} sentences come from changed subtitles or the 2000h text")
     return Check(name, MISMATCH, "it has every sentence, so it or a copy's text has been altered")

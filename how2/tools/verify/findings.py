@@ -5,24 +5,38 @@ from pathlib import Path
 from msgspec import Struct
 
 from how2.common.console import counted, table
-from how2.pipeline.standing import next_command, survey
+from how2.pipeline.config import open_stages
+from how2.pipeline.status import next_command, stage_statuses
 from how2.processing.sources.official.release import Size, description
-from how2.runner.stage import Context
-from how2.stages.assemble import is_current
-from how2.tools.verify.account import Amount, take_account
+from how2.runner.plan import has_current_inputs
+from how2.stages.assemble import Assemble
+from how2.tools.verify.account import take_account
 from how2.tools.verify.checksums import MISMATCH, Check, check_files
 from how2.tools.verify.integrity import damage
+from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest
 
 _FAULTS_SHOWN = 20
 
 
+class Amount(Struct):
+    """How much is held of one modality, in the units of the paper's Table 1."""
+
+    videos: int
+    sentences: int
+    hours: float
+
+
 class SplitFindings(Struct):
+    """One split's official size, and what is held of it."""
+
     table_1: Size
     held: dict[str, Amount]
 
 
 class Findings(Struct):
+    """The result of `how2 verify`, whose `--json` prints these fields."""
+
     ok: bool
     damage: list[str]
     # The command that has work waiting.
@@ -34,19 +48,26 @@ class Findings(Struct):
     lists: str | None = None
 
 
-def examine(context: Context, lists: Path) -> Findings:
-    """For the official How2, it writes what is present and missing into the folder `lists`."""
-    workdir, subset = context.workdir, context.config.fetch.subset
-    findings = Findings(False, damage(context), subset=subset)
+def examine(workdir: Workdir, lists: Path) -> Findings:
+    """Check a work folder. For How2, also write what is present and missing into the folder `lists`."""
+    stages = open_stages(workdir)
+    subset = stages[0].context.config.fetch.subset
+    findings = Findings(False, damage(stages), subset=subset)
     try:
-        findings.next = next_command(survey(context))
+        findings.next = next_command(stage_statuses(stages))
         if subset:
             account = take_account(workdir, lists)
             findings.lists = str(lists)
-            sizes = description().table_1[subset].items()
-            findings.splits = {name: SplitFindings(size, account.held.get(name, {})) for name, size in sizes}
+            for name, size in description().table_1[subset].items():
+                held = account.held.get(name, {}).items()
+                amounts = {
+                    key: Amount(each.videos, each.sentences, round(each.seconds / 3600, 3))
+                    for key, each in held
+                }
+                findings.splits[name] = SplitFindings(size, amounts)
             if subset == "300h":
-                findings.checksums = list(check_files(workdir, account, is_current(context)))
+                assembled = all(has_current_inputs(stage) for stage in stages if isinstance(stage, Assemble))
+                findings.checksums = list(check_files(workdir, account, assembled))
     except DamagedManifest as error:
         findings.damage = findings.damage or [str(error)]
     findings.ok = not findings.damage and all(check.state != MISMATCH for check in findings.checksums)
@@ -54,6 +75,7 @@ def examine(context: Context, lists: Path) -> Findings:
 
 
 def as_text(findings: Findings) -> str:
+    """Return the findings as `how2 verify` prints them."""
     parts = [_holdings(findings)] if findings.splits else []
     if findings.checksums:
         rows = [(check.file, check.state, check.note) for check in findings.checksums]

@@ -11,8 +11,10 @@ faults = json.loads(os.environ.get("FAULTS", "{}"))
 
 def on_event(event, arguments):
     fault = event == "open" and faults.get(str(arguments[0]).rpartition("/")[2])
-    if not fault or "--multiprocessing-fork" not in sys.orig_argv:
+    if not fault or not {"--multiprocessing-fork", "--debug"}.intersection(sys.orig_argv):
         return
+    if fault == "bug":
+        raise TypeError(os.environ["MESSAGE"])
     if fault == "crash":
         os.kill(os.getpid(), signal.SIGSEGV)
     elif fault == "killed":

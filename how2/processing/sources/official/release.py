@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import requests
 import yaml
 
 from how2.common.console import say
@@ -20,13 +21,15 @@ _TIMEOUT_SECONDS = 8
 
 
 class Size(msgspec.Struct):
+    """The size of one split, as the paper's Table 1 gives it."""
+
     videos: int
     hours: float
     sentences: int | None = None
 
 
 class Description(msgspec.Struct):
-    """metadata/release.yaml, which explains each field."""
+    """The content of metadata/release.yaml, which explains each field."""
 
     commit: str
     release_url: str
@@ -40,16 +43,20 @@ class Description(msgspec.Struct):
 
 @cache
 def description() -> Description:
+    """Return what is known of the release: its addresses, checksums and sizes."""
     return msgspec.convert(yaml.safe_load((bundled("metadata") / "release.yaml").read_bytes()), Description)
 
 
 def matches(data: bytes, checksum: str | None) -> bool:
+    """Return whether bytes have a SHA-1, or a git blob hash written as `git:<hash>`. None always matches."""
     if checksum and checksum.startswith("git:"):
         return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest() == checksum.removeprefix("git:")
     return checksum is None or hashlib.sha1(data).hexdigest() == checksum
 
 
 class Release:
+    """Reads the release's files by their names in the how2-dataset repository."""
+
     def __init__(
         self, folder: Path, in_copies: Callable[[str], Iterable[Path]], url: str | None, proxy: str | None
     ) -> None:
@@ -60,7 +67,7 @@ class Release:
         self._proxy = proxy
 
     def read(self, name: str) -> bytes | None:
-        """None if the file is nowhere to be had."""
+        """Return a file's bytes, or None if it is nowhere to be had."""
         checksum, cached = description().files[name], self._folder / name
         damaged = []
         for path in (*self._in_copies(name), *([cached] if cached.exists() else [])):
@@ -79,16 +86,16 @@ class Release:
         return None
 
     def offsets(self, split: str) -> dict[str, tuple[int, int]]:
+        """Return each sentence's first and past-last character in its video's subtitles."""
         data = self.read(f"data/{split}/offsets.bin.bz2")
         return _OffsetsUnpickler(io.BytesIO(bz2.decompress(data))).load() if data else {}
 
     def subtitle_checksums(self) -> dict[str, str]:
+        """Return the SHA-1 of each video's subtitle file as it was in 2018."""
         lines = (self.read("sha1/vtt") or b"").decode().splitlines()
         return {Path(path).name[:11]: checksum for checksum, path in map(str.split, lines)}
 
     def _download(self, url: str) -> bytes | None:
-        import requests
-
         proxies = None if self._proxy is None else dict.fromkeys(("http", "https", "all"), self._proxy)
         try:
             response = requests.get(url, timeout=_TIMEOUT_SECONDS, proxies=proxies)
@@ -103,6 +110,8 @@ class Release:
 
 
 class _OffsetsUnpickler(pickle.Unpickler):
+    """Loads the release's pickle, and refuses one that would run any code."""
+
     def find_class(self, module: str, name: str) -> type:
         if (module, name) != ("collections", "OrderedDict"):
             raise pickle.UnpicklingError(f"{module}.{name} has no place in the offsets.")

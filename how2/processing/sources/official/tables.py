@@ -10,8 +10,8 @@ from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.processing.sources.official.copies import Copies
-from how2.processing.sources.official.dossier import Segment
 from how2.processing.sources.official.release import description, matches
+from how2.processing.sources.recipe import Segment
 
 VIDEO_ID = re.compile(r"[\w-]{11}", re.ASCII)
 
@@ -21,11 +21,12 @@ _SENTENCE_ID = re.compile(r"[\w-]{11}(_\d+)+", re.ASCII)
 
 
 def pairs(text: str) -> Iterator[tuple[str, str]]:
+    """Return the key and the value of each line."""
     return ((line[1], line[2]) for line in _LINE.finditer(text))
 
 
 def text_of(path: Path) -> str:
-    """One damaged file must not cost a user the rest of the copy."""
+    """Return a table's text, or none if it is damaged, so that the rest of the copy is still used."""
     try:
         return read_text(path)
     except How2Error as error:
@@ -34,7 +35,7 @@ def text_of(path: Path) -> str:
 
 
 class Merged:
-    """For each wanted key, the value in the first table that has one. Keys start with their video's id."""
+    """Holds, for each wanted key, the value in the first table that has one."""
 
     def __init__(self, keys: Container[str], paths: Iterable[Path] = ()) -> None:
         self._keys = keys
@@ -43,10 +44,12 @@ class Merged:
         self.add_files(paths)
 
     def add_files(self, paths: Iterable[Path]) -> None:
+        """Take the keys that are still lacking from these tables."""
         for path in paths:
             self.add(_entries(path), str(path))
 
     def add(self, entries: Iterable[tuple[str, str]], origin: str) -> None:
+        """Take the keys that are still lacking from these pairs. Each key starts with its video's id."""
         for key, value in entries:
             if key in self._keys:
                 self.by_video[key[:11]].setdefault(key, value)
@@ -54,7 +57,7 @@ class Merged:
 
 
 def sentence_tables(copies: Copies, language: str) -> list[Path]:
-    """The 300h text files. Those with an official checksum come first."""
+    """Return the 300h set's text files in a language, those with an official checksum first."""
     checksums = [
         checksum for name, checksum in description().rebuilt.items() if name.endswith(f".{language}")
     ]
@@ -63,6 +66,7 @@ def sentence_tables(copies: Copies, language: str) -> list[Path]:
 
 
 def segments_by_video(text: str, source: str) -> dict[str, list[Segment]]:
+    """Return each video's segments in a `segments` table, in the order spoken."""
     videos: dict[str, list[Segment]] = defaultdict(list)
     for sentence_id, value in pairs(text):
         found = _SEGMENT.fullmatch(value)
@@ -76,7 +80,7 @@ def segments_by_video(text: str, source: str) -> dict[str, list[Segment]]:
 
 
 def addresses(tables: Iterator[str], copies: Copies, keys: Container[str]) -> dict[str, list[str]]:
-    """For each key, the places within the copies that these .scp tables may point to."""
+    """Return for each key the places within the copies that these .scp tables may point to."""
     archives = cache(copies.archives)
     found: dict[str, list[str]] = defaultdict(list)
     for table in tables:

@@ -1,10 +1,10 @@
-"""A copy that comes as a tar archive is unpacked into the work folder, once."""
+"""Unpacking a copy that comes as a tar archive into the work folder, once."""
 
 import lzma
 import shutil
 import tarfile
 import zlib
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PureWindowsPath
 
 from how2.common.console import counted, progress, say
 from how2.common.errors import How2Error
@@ -14,13 +14,13 @@ from how2.common.files import atomic_file, remove_folder, write_bytes
 def unpack(archive: Path, folder: Path, digest: str | None) -> None:
     """Bring `folder` up to date with the archive, whose digest is None if it has been deleted since."""
     begun, finished = folder / ".begun", folder / ".finished"
-    if finished.exists() and digest in (None, finished.read_text()):
+    if finished.exists() and digest in (None, finished.read_text("ascii")):
         return
     if digest is None:
         raise How2Error(f"The copy {archive} is gone. Bring it back, or drop it with `--forget {archive}`.")
     if not tarfile.is_tarfile(archive):
         raise How2Error(f"{archive} is neither a folder nor a tar archive. Unpack it, and name the folder.")
-    if not (begun.exists() and begun.read_text() == digest):
+    if not (begun.exists() and begun.read_text("ascii") == digest):
         remove_folder(folder)
         write_bytes(begun, digest.encode())
     skipped = []
@@ -38,11 +38,13 @@ def unpack(archive: Path, folder: Path, digest: str | None) -> None:
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> bool:
-    """Only plain files are ever made, so no member can lead a later one out of the folder."""
-    name = PurePosixPath(member.name)
-    if name.is_absolute() or ".." in name.parts or not name.parts or not (member.isfile() or member.islnk()):
+    """Write a member if it is a plain file within the folder, and return whether it is one."""
+    # As Windows reads it, a name can also leave the folder by a drive or a backslash.
+    name = PureWindowsPath(member.name)
+    if name.anchor or ".." in name.parts or not name.parts or not (member.isfile() or member.islnk()):
         return False
-    if (folder / name).exists():
+    target = folder.joinpath(*name.parts)
+    if target.exists():
         return True
     try:
         source = tar.extractfile(member)
@@ -50,6 +52,6 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> boo
         return False
     if source is None:
         return False
-    with source, atomic_file(folder / name) as file:
+    with source, atomic_file(target) as file:
         shutil.copyfileobj(source, file)
     return True

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from yt_dlp.utils import determine_ext
+
 from how2.processing.sources.names import language_of
 from how2.processing.text.formats import SUFFIXES
 
@@ -12,7 +14,7 @@ _ORIGINAL = 10
 
 
 def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
-    """The best track in the language, by its creator or else, if `automatic`, by speech recognition."""
+    """Return the best track in the language by its creator or, if `automatic`, by speech recognition."""
     tracks = info.get("automatic_captions" if automatic else "subtitles") or {}
     if automatic:
         # Every other key is a machine translation, and so is the plain one if the speech is foreign.
@@ -24,14 +26,12 @@ def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
 
 
 def _readable(offers: list[Info]) -> list[Info]:
-    from yt_dlp.utils import determine_ext
-
     named = [offer | {"ext": offer.get("ext") or determine_ext(offer.get("url"), "vtt")} for offer in offers]
     return [offer for suffix in SUFFIXES for offer in named if f".{offer['ext']}" == suffix]
 
 
 def without_dubs(info: Info) -> Info:
-    """The same video with its dubbed tracks struck out, so that no format flag can choose one."""
+    """Return the video's info without its dubbed tracks, so that no format flag can choose one."""
     formats = info.get("formats") or []
     if not any(map(_is_original, formats)):
         return info
@@ -41,7 +41,7 @@ def without_dubs(info: Info) -> Info:
 
 
 def spoken_language(info: Info) -> str | None:
-    """The original audio's language, where the site states it."""
+    """Return the original audio's language, where the site states it."""
     tags = (each.get("language") for each in info.get("formats") or [] if _is_original(each))
     return next((language_of(tag) for tag in tags if tag), None)
 

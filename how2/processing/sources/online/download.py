@@ -3,26 +3,29 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from how2.common.errors import Unusable
 from how2.common.files import digest, write_bytes
+from how2.processing.media.containers import refuse_too_long
+from how2.processing.media.probe import probe
+from how2.processing.media.remux import remux
 from how2.processing.sources.details import Details, check_license, from_info
 from how2.processing.sources.online.choices import Info, choose_subtitles, spoken_language, without_dubs
 from how2.processing.sources.online.listing import flatten
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
-
-if TYPE_CHECKING:
-    from how2.processing.sources.online.session import Session
+from how2.processing.sources.online.session import Session
+from how2.processing.text.subtitles import read_subtitles
 
 SITE, ARCHIVE = "site", "wayback"
 _MAX_REDIRECTS = 5
 
 
 class Receipt(msgspec.Struct):
+    """What a video's folder of downloads holds, and what its site has refused for good."""
+
     details: Details | None = None
     media: str | None = None
     media_bytes: int = 0
@@ -36,6 +39,8 @@ class Receipt(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Request:
+    """Which parts of a video to download, and from where."""
+
     url: str
     # The site's id, which picks the video on a page of several.
     name: str
@@ -43,15 +48,17 @@ class Request:
     media: bool = True
     subtitles: bool = True
     origin: str = SITE
-    # An official video is wanted with or without subtitles.
-    official: bool = False
+    # A recipe's video is wanted with or without subtitles.
+    required: bool = False
 
 
 class Download:
+    """Downloads into one video's folder."""
+
     def __init__(self, folder: Path, network: Network, retry_failed: bool = False) -> None:
         self.folder = folder
         self._network = network
-        self._config = network.config
+        self._options = network.options
         self.receipt = Receipt()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
@@ -59,38 +66,41 @@ class Download:
             self.receipt.refusals.clear()
 
     def media(self) -> Path | None:
+        """Return the downloaded media file, if it is whole."""
         name = self.receipt.media
         return self.folder / name if name and self._size(name) == self.receipt.media_bytes else None
 
     def subtitles(self) -> Path | None:
+        """Return the downloaded subtitle file, if the options allow its kind."""
         # Any size will do, since users correct subtitles.
         name = self.receipt.subtitles
-        allowed = self._config.automatic_subtitles or not self.receipt.automatic
+        allowed = self._options.automatic_subtitles or not self.receipt.automatic
         return self.folder / name if name and allowed and self._size(name) else None
 
     def is_intact(self) -> bool:
+        """Return whether every file that was downloaded is still there."""
         media, subtitles = self.receipt.media, self.receipt.subtitles
         return bool((not media or self.media()) and (not subtitles or self._size(subtitles)))
 
     def complete(self, request: Request) -> None:
-        """Get what the request asks for and the folder lacks. Raises `Refused` or `Unusable`."""
+        """Get what the request asks for and the folder lacks, or raise `Refused` or `Unusable`."""
         refusals = self.receipt.refusals
-        kind = "automatic" if self._config.automatic_subtitles else "subtitles"
+        kind = "automatic" if self._options.automatic_subtitles else "subtitles"
         subtitles = request.subtitles and not self.subtitles()
         media = request.media and not self.media()
-        if subtitles and kind in refusals and not (request.official and media):
+        if subtitles and kind in refusals and not (request.required and media):
             raise Refused(refusals[kind])
         if not (media or subtitles):
             return
         if request.origin in refusals:
             raise Refused(refusals[request.origin])
-        if self._config.offline:
+        if self._options.offline:
             raise Refused(OFFLINE)
         try:
             self._network.ask(
                 request.url,
                 lambda session: self._download(session, request, kind),
-                essential=request.official and request.origin != ARCHIVE,
+                essential=request.required and request.origin != ARCHIVE,
             )
         except Refused as refused:
             if refused.refusal.kind == "gone":
@@ -100,12 +110,12 @@ class Download:
         if request.subtitles and not self.subtitles():
             raise Refused(refusals[kind])
 
-    def _download(self, session: "Session", request: Request, kind: str) -> None:
+    def _download(self, session: Session, request: Request, kind: str) -> None:
         info = _extract(session, request)
         self.receipt.details = self.receipt.details or from_info(info)
         _check_suitable(info, request)
-        if not request.official:
-            check_license(self.receipt.details.license, self._config.licenses)
+        if not request.required:
+            check_license(self.receipt.details.license, self._options.licenses)
         self.folder.mkdir(parents=True, exist_ok=True)
         if request.subtitles and not self.subtitles():
             self._get_subtitles(session, info, request.language, kind)
@@ -113,7 +123,7 @@ class Download:
         if (
             request.media
             and not self.media()
-            and (request.official or not request.subtitles or self.subtitles())
+            and (request.required or not request.subtitles or self.subtitles())
         ):
             self._get_media(session, info)
             self.receipt.media_origin = request.origin
@@ -121,11 +131,9 @@ class Download:
             for part in self.folder.glob("part-*"):
                 part.unlink()
 
-    def _get_subtitles(self, session: "Session", info: Info, language: str, kind: str) -> None:
-        from how2.processing.text.subtitles import read_subtitles
-
+    def _get_subtitles(self, session: Session, info: Info, language: str, kind: str) -> None:
         creators, recognised = (choose_subtitles(info, language, automatic) for automatic in (False, True))
-        track = creators or (recognised if self._config.automatic_subtitles else None)
+        track = creators or (recognised if self._options.automatic_subtitles else None)
         if track is None:
             hint = " It has automatic ones, which --auto-subs takes." if recognised else ""
             detail = f"The video has no '{language}' subtitles by its creator.{hint}"
@@ -147,10 +155,7 @@ class Download:
                 raise Refused(Refusal("temporary", error.reason, detail)) from error
         self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
 
-    def _get_media(self, session: "Session", info: Info) -> None:
-        from how2.processing.media.probe import probe
-        from how2.processing.media.remux import remux
-
+    def _get_media(self, session: Session, info: Info) -> None:
         chosen = session.process_ie_result(without_dubs(info), download=False)
         formats = chosen.pop("requested_formats", None) or [{}]
         parts = []
@@ -180,7 +185,8 @@ class Download:
         write_bytes(self.folder / "receipt.json", msgspec.json.encode(self.receipt))
 
 
-def _extract(session: "Session", request: Request) -> Info:
+def _extract(session: Session, request: Request) -> Info:
+    """Return yt-dlp's unprocessed info about the video, following any redirects."""
     url = request.url
     inherited: Info = {}
     for _ in range(_MAX_REDIRECTS):
@@ -199,17 +205,15 @@ def _extract(session: "Session", request: Request) -> Info:
 
 
 def _check_suitable(info: Info, request: Request) -> None:
-    from how2.processing.media.containers import refuse_too_long
-
     if info.get("is_live") or info.get("live_status") in ("is_live", "is_upcoming"):
         raise Unusable("live", "The video is a live stream that has not ended.", retryable=True)
     refuse_too_long(info.get("duration") or 0, "The video")
     spoken = spoken_language(info)
-    if not request.official and spoken not in (None, request.language):
+    if not request.required and spoken not in (None, request.language):
         raise Unusable("wrong_language", f"The original audio is in '{spoken}', not in '{request.language}'.")
 
 
-def _transfer(session: "Session", path: Path, format: Info, subtitle: bool = False) -> None:
+def _transfer(session: Session, path: Path, format: Info, subtitle: bool = False) -> None:
     session.dl(str(path), format, subtitle=subtitle)
     if not path.exists():
         raise Refused(Refusal("temporary", "download_failed", "yt-dlp skipped the file. Check its flags."))

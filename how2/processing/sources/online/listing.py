@@ -4,24 +4,27 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+from yt_dlp.extractor import gen_extractor_classes
+from yt_dlp.globals import all_plugins_loaded
+from yt_dlp.plugins import load_all_plugins
 
 from how2.common.console import counted, say
 from how2.common.files import write_bytes
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
-
-if TYPE_CHECKING:
-    from how2.processing.sources.online.session import Session
+from how2.processing.sources.online.session import Session
 
 # A channel holds tabs, a tab playlists, and a playlist videos.
 _MAX_DEPTH = 4
 
 
 class Entry(msgspec.Struct):
+    """One video behind a URL."""
+
     # The same for every URL of one video.
     key: str
     id: str
@@ -36,7 +39,7 @@ class _Listing(msgspec.Struct):
 
 
 class Listings:
-    """Each URL's videos, remembered so that a later run need not ask for them."""
+    """Remembers each URL's videos, so that a later run need not ask for them."""
 
     def __init__(self, path: Path, network: Network, retry_failed: bool) -> None:
         self._path = path
@@ -48,8 +51,9 @@ class Listings:
             self._known = msgspec.json.decode(path.read_bytes(), type=dict[str, _Listing])
 
     def entries(self, url: str, anew: bool) -> list[Entry]:
+        """Return a URL's videos. `anew` lists a playlist again."""
         known = self._known.get(url)
-        if known and (self._network.config.offline or not self._is_stale(known, anew)):
+        if known and (self._network.options.offline or not self._is_stale(known, anew)):
             return known.entries
         entries, is_playlist = self._list(url)
         if known and known.is_playlist:
@@ -61,11 +65,12 @@ class Listings:
             entries = list({entry.key: entry for entry in kept + entries}.values())
         if is_playlist:
             say(f"{url} lists {counted(len(entries), 'video')}.")
-        self._known[url] = _Listing(entries, is_playlist, self._network.config.limit)
+        self._known[url] = _Listing(entries, is_playlist, self._network.options.limit)
         self._changed = True
         return entries
 
     def save(self) -> None:
+        """Write the listings, if any has changed."""
         if self._changed:
             write_bytes(self._path, msgspec.json.encode(self._known))
 
@@ -73,37 +78,37 @@ class Listings:
         refusals = [entry.refusal for entry in listing.entries if entry.refusal]
         if any(self._retry_failed or not refusal.is_final for refusal in refusals):
             return True
-        return listing.is_playlist and (anew or listing.limit != self._network.config.limit)
+        return listing.is_playlist and (anew or listing.limit != self._network.options.limit)
 
     def _list(self, url: str, depth: int = 0) -> tuple[list[Entry], bool]:
-        """The entries, and whether the URL is a playlist. A URL that is refused stands for one video."""
-        config = self._network.config
+        """Return the entries, and whether the URL is a playlist. A refused URL stands for one video."""
+        options = self._network.options
         if entry := _without_asking(url):
             return [entry], False
-        if config.offline:
+        if options.offline:
             return [_refused(url, OFFLINE)], False
         try:
-            items, is_playlist = self._network.ask(url, lambda session: _items(session, url, config.limit))
+            items, is_playlist = self._network.ask(url, lambda session: _items(session, url, options.limit))
         except Refused as refused:
             return [_refused(url, refused.refusal)], False
         entries = []
         for item in items:
             if item.get("_type", "video") == "video":
                 entries.append(_entry(item.get("extractor_key"), str(item["id"]), url))
-            elif depth < _MAX_DEPTH and not 0 < config.limit <= len(entries):
+            elif depth < _MAX_DEPTH and not 0 < options.limit <= len(entries):
                 nested, holds_playlist = self._list(item["url"], depth + 1)
                 entries += nested
                 is_playlist |= holds_playlist
         return entries, is_playlist
 
 
-def _items(session: "Session", url: str, limit: int) -> tuple[list[dict[str, Any]], bool]:
+def _items(session: Session, url: str, limit: int) -> tuple[list[dict[str, Any]], bool]:
     info = session.extract_info(url, download=False, process=False)
     return list(islice(flatten(info), limit or None)), "entries" in info
 
 
 def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The videos and links within an unprocessed result."""
+    """Yield the videos and links within an unprocessed result."""
     if "entries" not in info:
         yield info
     for entry in filter(None, info.get("entries") or ()):
@@ -111,11 +116,7 @@ def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _without_asking(url: str) -> Entry | None:
-    """Where the URL itself shows that it is one video, and which, no request is spent on it."""
-    from yt_dlp.extractor import gen_extractor_classes
-    from yt_dlp.globals import all_plugins_loaded
-    from yt_dlp.plugins import load_all_plugins
-
+    """Return the video that a URL names, if the URL alone shows it, so that no request is spent."""
     if not all_plugins_loaded.value:
         load_all_plugins()
     extractor = next(each for each in gen_extractor_classes() if each.suitable(url))

@@ -4,17 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 from how2.common.console import say
 from how2.common.errors import How2Error
-from how2.config import FetchConfig
 from how2.processing.sources.online.pacer import Pacer
 from how2.processing.sources.online.refusals import Refused
-
-if TYPE_CHECKING:
-    from how2.processing.sources.online.session import Session
+from how2.processing.sources.online.session import Session, open_session, parse_flags
 
 Answer = TypeVar("Answer")
 
@@ -28,6 +25,7 @@ _MAX_PAUSES = 10
 
 
 def site_of(url: str) -> str:
+    """Return the name of the site whose pace a URL is subject to."""
     found = re.match(r"[\w+.-]+://(?:[^/?#]*@)?([^/?#]*)", url)
     host = found[1].lower() if found else ""
     if url.startswith("ytarchive:") or host == "web.archive.org":
@@ -38,39 +36,50 @@ def site_of(url: str) -> str:
 
 
 @dataclass(frozen=True)
+class DownloadOptions:
+    """What to download, and how fast. docs/settings.md explains each option."""
+
+    offline: bool
+    limit: int
+    automatic_subtitles: bool
+    licenses: list[str]
+    max_height: int
+    pace: float | None
+    backoff: float
+
+
+@dataclass(frozen=True)
 class Network:
+    """The way to every site, with the user's options and yt-dlp flags."""
+
     # Where the sites' paces are kept.
     folder: Path
-    config: FetchConfig
+    options: DownloadOptions
     flags: tuple[str, ...] = ()
 
     def start_run(self) -> None:
+        """Check the flags, and reset what the last run learned about each site."""
         # Bad flags are refused before any work starts.
         self.proxy()
         for path in self.folder.glob("*.json"):
             pacer = Pacer(path, 0, 0)
             pacer.start_run()
-            if (left := pacer.pause_left()) > 1 and not self.config.offline:
+            if (left := pacer.pause_left()) > 1 and not self.options.offline:
                 say(f"A site asked an earlier run to wait. Downloads from it start in {left:.0f} s.")
 
     def proxy(self) -> str | None:
-        if not self.flags:
-            return None
-        from how2.processing.sources.online.session import parse_flags
-
+        """Return the proxy that the flags name, if any."""
         return parse_flags(self.flags).get("proxy")
 
-    def ask(self, url: str, question: Callable[["Session"], Answer], essential: bool = False) -> Answer:
-        """The answer, or `Refused`. If an `essential` site or YouTube cannot be reached, the run stops."""
-        from how2.processing.sources.online.session import open_session
-
+    def ask(self, url: str, question: Callable[[Session], Answer], essential: bool = False) -> Answer:
+        """Return the answer or raise `Refused`. An unreachable YouTube or `essential` site stops the run."""
         site = site_of(url)
         pacer = self._pacer(site)
         attempts = 0
         while True:
             attempts += 1
             try:
-                with open_session(self.flags, self.config.max_height, pacer) as session:
+                with open_session(self.flags, self.options.max_height, pacer) as session:
                     pacer.take_turn()
                     answer = question(session)
             except Refused as refused:
@@ -81,6 +90,7 @@ class Network:
                 return answer
 
     def _try_again(self, refused: Refused, site: str, essential: bool) -> bool:
+        """Return whether a refused request is worth another attempt, pausing the site if it asks for that."""
         pacer, refusal = self._pacer(site), refused.refusal
         if refusal.is_final:
             pacer.answered()
@@ -104,5 +114,5 @@ class Network:
         return True
 
     def _pacer(self, site: str) -> Pacer:
-        interval = _SECONDS_PER_VIDEO.get(site, 0) if self.config.pace is None else self.config.pace
-        return Pacer(self.folder / f"site-{quote(site, safe='')[:200]}.json", interval, self.config.backoff)
+        interval = _SECONDS_PER_VIDEO.get(site, 0) if self.options.pace is None else self.options.pace
+        return Pacer(self.folder / f"site-{quote(site, safe='')[:200]}.json", interval, self.options.backoff)

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 
 from how2.common.files import write_bytes
 
@@ -21,6 +22,8 @@ class _State(msgspec.Struct):
 
 
 class Pacer:
+    """Spaces a site's requests by `interval` seconds, and pauses them all when the site asks."""
+
     def __init__(self, path: Path, interval: float, backoff: float) -> None:
         self._path = path
         self._interval = interval
@@ -37,14 +40,17 @@ class Pacer:
             time.sleep(wait)
 
     def sit_out_pause(self) -> None:
+        """Return when the site's pause, if any, is over."""
         while (wait := self.pause_left()) > 0:
             time.sleep(wait)
 
     def pause_left(self) -> float:
-        return self._read().paused_until - time.time()
+        """Return the seconds until the pause ends, which are negative if it has."""
+        with self._lock():
+            return self._read().paused_until - time.time()
 
     def pause(self, seconds: float | None) -> int:
-        """Stop everyone, for `seconds` or for twice as long as last time. Returns the pauses in a row."""
+        """Pause all downloads for `seconds`, or twice as long as last time. Return the pauses in a row."""
         with self._state() as state:
             # Requests that were in flight together are refused together, and count once.
             state.strikes += state.paused_until <= time.time()
@@ -54,14 +60,17 @@ class Pacer:
             return state.strikes
 
     def answered(self) -> None:
+        """Note that the site has served a request."""
         with self._state() as state:
             state.strikes, state.reached = 0, True
 
     def was_reached(self) -> bool:
-        return self._read().reached
+        """Return whether the site has served a request in this run."""
+        with self._lock():
+            return self._read().reached
 
     def start_run(self) -> None:
-        """Forget the last run's luck. A pause that the site asked for still holds."""
+        """Forget the last run's successes and failures. A pause that the site asked for still holds."""
         with self._state() as state:
             state.strikes, state.reached = 0, False
 
@@ -70,12 +79,14 @@ class Pacer:
             return msgspec.json.decode(self._path.read_bytes(), type=_State)
         return _State()
 
+    def _lock(self) -> FileLock:
+        # Readers take it too, because Windows cannot replace a file that is open.
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(f"{self._path}.lock")
+
     @contextmanager
     def _state(self) -> Iterator[_State]:
-        from filelock import FileLock
-
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self._path}.lock"):
+        with self._lock():
             state = self._read()
             yield state
             write_bytes(self._path, msgspec.json.encode(state))

@@ -60,15 +60,19 @@ _ADDRESSES = re.compile(r"\w+://\S+|\d{1,3}(\.\d{1,3}){3}|(?:[0-9a-f]{0,4}:){3,}
 
 
 class Refusal(Struct, frozen=True):
+    """Why a site did not serve a video, and what kind of answer that is."""
+
     kind: Kind
     reason: str
     detail: str
 
     @property
     def is_final(self) -> bool:
+        """Whether asking again would get the same answer."""
         return self.kind in ("gone", "unsuitable")
 
     def error(self) -> Unusable:
+        """Return the error that sets the video aside."""
         return Unusable(self.reason, self.detail, retryable=not self.is_final)
 
 
@@ -76,6 +80,8 @@ OFFLINE = Refusal("unreachable", "offline", "It was not downloaded, because of -
 
 
 class Refused(Exception):
+    """A site did not serve a request. `retry_after` is the seconds that it asked to wait."""
+
     def __init__(self, refusal: Refusal, retry_after: float | None = None) -> None:
         super().__init__(refusal.detail)
         self.refusal = refusal
@@ -83,7 +89,7 @@ class Refused(Exception):
 
 
 def classify(message: str) -> Refusal:
-    """An unknown message is taken as temporary, so that no video is wrongly written off."""
+    """Return what a message of yt-dlp's means. An unknown one is temporary, so no video is written off."""
     plain = message.casefold().replace("’", "'")
     for pattern, kind, reason, detail in _KNOWN:
         if re.search(pattern, plain):

@@ -19,6 +19,7 @@ from yt_dlp.utils import DownloadCancelled, YoutubeDLError
 
 from how2.common.errors import How2Error
 from how2.common.files import read_text
+from how2.common.logs import log, redact
 from how2.processing.sources.online.pacer import Pacer
 from how2.processing.sources.online.refusals import Refusal, Refused, classify
 
@@ -27,17 +28,24 @@ _FIXED = {"quiet": True, "noprogress": True, "ignoreerrors": False, "skip_unavai
 
 
 class _Halt(Refused, DownloadCancelled):
-    """yt-dlp lets a cancellation through, where it would retry an error or turn it into a warning."""
+    """A refusal that yt-dlp lets through, where it would retry an error or turn it into a warning."""
 
 
-class _Silence:
+class _Logger:
+    """Passes yt-dlp's warnings to `how2 -v`. Its errors come as exceptions too."""
+
     def debug(self, message: str) -> None:
         pass
 
-    warning = error = debug
+    def warning(self, message: str) -> None:
+        log.debug("yt-dlp: %s", redact(message))
+
+    error = warning
 
 
 class Session(yt_dlp.YoutubeDL):
+    """A yt-dlp client whose every request keeps to the site's pauses."""
+
     def __init__(self, options: dict[str, Any], pacer: Pacer) -> None:
         super().__init__(options)
         self._pacer = pacer
@@ -68,14 +76,14 @@ class Session(yt_dlp.YoutubeDL):
 
 @contextmanager
 def open_session(flags: Sequence[str], max_height: int, pacer: Pacer) -> Iterator[Session]:
-    """Whatever yt-dlp raises within the block becomes `Refused`, unless this machine is at fault."""
+    """Open a client. What yt-dlp raises in it becomes `Refused`, unless this machine is at fault."""
     options = {
         **_DEFAULTS,
         "format_sort": ["lang", f"res:{max_height}"],
         **parse_flags(tuple(flags)),
         **_FIXED,
     }
-    options["logger"] = _Silence()
+    options["logger"] = _Logger()
     if cookies := options.get("cookiefile"):
         # yt-dlp rewrites its cookie file, so it gets a copy that lives in memory alone.
         options["cookiefile"] = io.StringIO(read_text(Path(cookies).expanduser()))
@@ -97,7 +105,7 @@ def open_session(flags: Sequence[str], max_height: int, pacer: Pacer) -> Iterato
 
 @cache
 def parse_flags(flags: tuple[str, ...]) -> dict[str, Any]:
-    """The library options that these command-line flags change."""
+    """Return the library options that these command-line flags change."""
     if not flags:
         return {}
     try:

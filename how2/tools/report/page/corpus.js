@@ -30,7 +30,7 @@ class Corpus {
 
   constructor(index) {
     this.index = index;
-    this.size = index.fates.length;
+    this.size = index.outcomes.length;
     this.videos = new Map();
     this.videoOf = new Array(this.size);
     let first = 0;
@@ -43,7 +43,7 @@ class Corpus {
   }
 
   lossOf(row) {
-    return this.index.losses[this.index.fates[row]];
+    return this.index.losses[this.index.outcomes[row]];
   }
 
   rows(wanted) {

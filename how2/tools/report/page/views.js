@@ -1,7 +1,7 @@
 // The lists of sentences on offer. Each view gives its rows, and words that describe them.
 
 function makeViews(corpus, marks, onProgress) {
-  const { scores, fates, losses } = corpus.index;
+  const { scores, outcomes, losses } = corpus.index;
   const usable = (row) => !isSetAside(corpus.lossOf(row));
   return {
     sample: (seed = 1) => ({ rows: shuffled(corpus.rows(usable), seed), label: "in random order" }),
@@ -13,7 +13,7 @@ function makeViews(corpus, marks, onProgress) {
       rows: corpus.rows((row) => !usable(row)).sort((a, b) => (scores[b] ?? -1) - (scores[a] ?? -1)),
       label: "set aside, highest score first",
     }),
-    loss: (fate) => ({ rows: corpus.rows((row) => fates[row] === fate), label: `under “${losses[fate].label}”` }),
+    loss: (outcome) => ({ rows: corpus.rows((row) => outcomes[row] === outcome), label: `under “${losses[outcome].label}”` }),
     topic: (topic) => ({
       rows: shuffled(corpus.rows((row) => usable(row) && corpus.videoOf[row].topic === topic), 1),
       label: `on ${setup.topics[topic]}`,

@@ -7,13 +7,16 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from how2.records import Failure, Features, Member, Video
+from how2.stages import COMMANDS
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
-STAGES = ("fetch", "segment", "align", "cut", "extract-features", "assemble")
+STAGES = list(COMMANDS)
 
 
 class Loss(NamedTuple):
+    """The command at which a video or a sentence was left out, and its reason."""
+
     stage: str
     reason: str
 
@@ -23,50 +26,55 @@ EXCLUDED = Loss("assemble", "excluded")
 WAITING = Loss("assemble", "waiting")
 
 
-class SentenceFate(Struct):
+class SentenceOutcome(Struct):
+    """A sentence, and why it is not in the dataset if it is not."""
+
     entry: SentenceEntry
     loss: Loss | None
 
 
-class VideoFate(Struct):
+class VideoOutcome(Struct):
+    """A video with its split or its loss, and the outcome of each of its sentences."""
+
     entry: VideoEntry
     split: str | None
     loss: Loss | None
     # What the stage that set the video aside said of it.
     detail: str
-    sentences: list[SentenceFate]
+    sentences: list[SentenceOutcome]
     # Failures that did not keep the video out of the dataset.
     flags: list[Failure]
 
     @property
     def kept(self) -> list[SentenceEntry]:
+        """The sentences that are in the dataset."""
         return [sentence.entry for sentence in self.sentences if sentence.loss is None]
 
     @property
     def counted(self) -> list[SentenceEntry]:
-        """What the statistics cover: the sentences in the dataset, or on their way if the whole video is."""
+        """The sentences that the statistics cover: those in the dataset, or on their way if the video is."""
         wanted = WAITING if self.loss == WAITING else None
         return [sentence.entry for sentence in self.sentences if sentence.loss == wanted]
 
 
-def trace_videos(workdir: Workdir) -> Iterator[VideoFate]:
-    """Every video that was ever asked for, fetched or not."""
+def video_outcomes(workdir: Workdir) -> Iterator[VideoOutcome]:
+    """Yield the outcome of every video that was asked for, fetched or not."""
     members = {member.video_id: member for member in workdir.members}
     failures: dict[str, list[Failure]] = defaultdict(list)
     for failure in sorted(workdir.failures, key=lambda failure: STAGES.index(stage_of(failure))):
         failures[failure.video_id].append(failure)
     for entry in Catalog(workdir):
-        yield _trace(entry, members.get(entry.video.id), failures.pop(entry.video.id, []))
+        yield _outcome(entry, members.get(entry.video.id), failures.pop(entry.video.id, []))
     for video_id, unfetched in failures.items():
-        yield _trace(VideoEntry(Video(id=video_id), Features(video_id=video_id), []), None, unfetched)
+        yield _outcome(VideoEntry(Video(id=video_id), Features(video_id=video_id), []), None, unfetched)
 
 
 def stage_of(failure: Failure) -> str:
-    """The command that a failure belongs to. Each kind of features fails under a name of its own."""
+    """Return the step of the funnel that a failure belongs to. Users' own stages count as features."""
     return failure.stage if failure.stage in STAGES else "extract-features"
 
 
-def _trace(entry: VideoEntry, member: Member | None, failures: list[Failure]) -> VideoFate:
+def _outcome(entry: VideoEntry, member: Member | None, failures: list[Failure]) -> VideoOutcome:
     member = member or Member(video_id=entry.video.id, split=None)
     assembled = set(member.sentences if member.split else ())
     kept = {each.sentence.id for each in entry.sentences if each.kept} & assembled
@@ -81,11 +89,11 @@ def _trace(entry: VideoEntry, member: Member | None, failures: list[Failure]) ->
         loss = Loss("assemble", member.reason) if member.reason else WAITING
     excluded = set(member.excluded)
     sentences = [
-        SentenceFate(each, None if each.sentence.id in kept else _sentence_loss(each, loss, excluded))
+        SentenceOutcome(each, None if each.sentence.id in kept else _sentence_loss(each, loss, excluded))
         for each in entry.sentences
     ]
     detail = cause.detail if cause else ""
-    return VideoFate(entry, split, loss, detail, sentences, failures if loss in (None, WAITING) else [])
+    return VideoOutcome(entry, split, loss, detail, sentences, failures if loss in (None, WAITING) else [])
 
 
 def _sentence_loss(entry: SentenceEntry, video_loss: Loss | None, excluded: set[str]) -> Loss:
@@ -99,11 +107,12 @@ def _sentence_loss(entry: SentenceEntry, video_loss: Loss | None, excluded: set[
 
 
 def aligned_seconds(entry: SentenceEntry) -> float:
+    """Return the length of a sentence's clip, or 0 if it has no times."""
     span = entry.span
     return span[1] - span[0] if span else 0.0
 
 
 def best_span(entry: SentenceEntry) -> tuple[float, float] | None:
-    """Where a sentence was found or, failing that, where its subtitles put it."""
+    """Return where a sentence was found or, failing that, where its subtitles put it."""
     start, end = entry.sentence.start, entry.sentence.end
     return entry.span or (None if start is None or end is None else (start, end))

@@ -3,44 +3,48 @@
 import bz2
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from how2.config import FetchConfig
 from how2.processing.sources.official import tables
 from how2.processing.sources.official.copies import Copies
-from how2.processing.sources.official.dossier import Dossier, Leads
-from how2.processing.sources.official.release import Release, description
-from how2.processing.sources.official.roster import Place, tables_2000h
+from how2.processing.sources.official.release import Release
 from how2.processing.sources.official.tables import Merged
-from how2.processing.sources.wanted import Wanted
+from how2.processing.sources.recipe import Candidates, RecipeEntry, Segment
+from how2.processing.sources.videos import SourceVideo
 
 Value = TypeVar("Value")
 
 
+class Placement(NamedTuple):
+    """A video's official split, and its segments."""
+
+    split: str
+    segments: list[Segment]
+
+
 class Collector:
-    def __init__(
-        self, config: FetchConfig, release: Release, copies: Copies, chosen: dict[str, Place]
-    ) -> None:
-        self._config = config
+    """Reads the release's and the copies' tables once, for all the `chosen` videos."""
+
+    def __init__(self, subset: str, release: Release, copies: Copies, chosen: dict[str, Placement]) -> None:
         self._release = release
         self._copies = copies
         self._chosen = chosen
-        self._is_300h = config.subset == "300h"
+        self._is_300h = subset == "300h"
         self._splits = sorted({place.split for place in chosen.values()})
         self._segments = {segment.id: segment for place in chosen.values() for segment in place.segments}
         self._shared_with_2000h = self._same_in_2000h() if self._is_300h else self._segments.keys()
 
-    def videos(self, relative: Callable[[str], str]) -> Iterator[Wanted]:
-        """`relative` rewrites each path as a manifest would name it."""
-        copies, config = self._copies, self._config
+    def videos(self, relative: Callable[[str], str]) -> Iterator[SourceVideo]:
+        """Yield each video with its entry and its candidate files, whose paths `relative` rewrites."""
+        copies = self._copies
         texts, addresses = self._texts(), _by_video(self._addresses())
         offsets = _by_video(self._offsets())
         checksums = self._release.subtitle_checksums() if self._is_300h else {}
         for video_id, place in self._chosen.items():
             found = {kind: merged.by_video.get(video_id, {}) for kind, merged in texts.items()}
-            dossier = Dossier(
+            entry = RecipeEntry(
                 segments=place.segments,
                 offsets=offsets[video_id],
                 subtitles_sha1=checksums.get(video_id),
@@ -50,25 +54,23 @@ class Collector:
                 summary=found["summary"].get(video_id),
                 transcript=found["transcript"].get(video_id),
             )
-            leads = Leads(
-                dossier,
+            candidates = Candidates(
+                entry,
                 {key: list(map(relative, places)) for key, places in addresses[video_id].items()},
                 list(map(relative, copies.action_features(video_id))),
                 {kind: relative(texts[kind].origins[video_id]) for kind in texts if found[kind]},
             )
             yield replace(
                 copies.video(video_id).with_paths(relative),
-                url=(config.video_url or description().video_url).replace("{id}", video_id),
-                archive_url=(config.archive_url or description().archive_url).replace("{id}", video_id),
                 split=place.split,
-                leads=leads,
+                candidates=candidates,
             )
 
     def _texts(self) -> dict[str, Merged]:
         copies = self._copies
         english, portuguese = Merged(self._segments), Merged(self._segments)
         wording_2000h = Merged(self._shared_with_2000h)
-        (wording_2000h if self._is_300h else english).add_files(tables_2000h(copies, "text", "utt"))
+        (wording_2000h if self._is_300h else english).add_files(copies.tables_2000h("text", "utt"))
         if self._is_300h:
             if released := self._release.read("translations.pt.bz2"):
                 portuguese.add(tables.pairs(bz2.decompress(released).decode()), "release")
@@ -79,7 +81,7 @@ class Collector:
             "english_2000h": wording_2000h,
             "portuguese": portuguese,
             "summary": Merged(
-                self._chosen, copies.named(r"desc\.tok\.txt") + tables_2000h(copies, "text", "sum")
+                self._chosen, copies.named(r"desc\.tok\.txt") + copies.tables_2000h("text", "sum")
             ),
             "transcript": Merged(self._chosen, copies.named(r"tran\.tok\.txt")),
         }
@@ -89,11 +91,12 @@ class Collector:
         return {key: span for split in splits for key, span in self._release.offsets(split).items()}
 
     def _addresses(self) -> dict[str, list[str]]:
+        """Return the Kaldi addresses at which the copies may hold each sentence's features."""
         copies = self._copies
         if not copies.named(r".*\.ark"):
             return {}
         found = tables.addresses(self._tables_300h(), copies, self._segments.keys() | self._chosen.keys())
-        others = copies.named(r"all_utts_asr\.scp") + tables_2000h(copies, r"feats\.scp", "utt")
+        others = copies.named(r"all_utts_asr\.scp") + copies.tables_2000h(r"feats\.scp", "utt")
         for key, places in tables.addresses(
             map(tables.text_of, others), copies, self._shared_with_2000h
         ).items():
@@ -110,9 +113,9 @@ class Collector:
             yield from ((self._release.read(name) or b"").decode(errors="replace") for name in names)
 
     def _same_in_2000h(self) -> set[str]:
-        """An id can name different sentences in the two sets. It is the same one where the times agree."""
+        """Return the ids that name the same sentence in both sets, which is where their times agree."""
         same: set[str] = set()
-        for path in tables_2000h(self._copies, "segments", "utt"):
+        for path in self._copies.tables_2000h("segments", "utt"):
             for segments in tables.segments_by_video(tables.text_of(path), str(path)).values():
                 known = (each for each in segments if each.id in self._segments)
                 same.update(each.id for each in known if each.span == self._segments[each.id].span)

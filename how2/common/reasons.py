@@ -1,0 +1,94 @@
+"""Every reason for which a video or a sentence is left out or flagged, with what to do about it.
+
+The terminal, the report and docs/reasons.md all take their words from this table.
+"""
+
+from typing import NamedTuple
+
+
+class Reason(NamedTuple):
+    """What a reason means, as a short phrase, and its remedy, as a sentence."""
+
+    explanation: str
+    remedy: str = ""
+
+
+_LATER = "The next run tries again."
+_SIGN_IN = "Run again with `--cookies FILE --retry-failed`."
+_ANOTHER_COPY = "Get another copy of the file."
+_UPGRADE = 'If it lasts, run `pip install -U "yt-dlp[default,deno,curl-cffi]"`.'
+_LISTEN = "Listen to it in `how2 report`."
+
+REASONS = {
+    # Any stage.
+    "error": Reason("A fault in how2, not in the video", f"Please report it, with its log. {_LATER}"),
+    "crashed": Reason("The worker crashed", f"{_LATER} A lower `-j` leaves each worker more memory."),
+    "out_of_memory": Reason("The worker ran out of memory", "Run again with a lower `-j`."),
+    "timeout": Reason("Took too long", "Raise the `timeout` setting."),
+    # Downloads.
+    "offline": Reason("Not downloaded, because of --offline", "Run again with `--online`."),
+    "unreachable": Reason("The site cannot be reached", "Check the network and any proxy."),
+    "throttled": Reason("The site limited the rate of downloads", "Run again later, or raise `--pace`."),
+    "bot_check": Reason("The site took the download for a bot", "Run again later, or with `--cookies FILE`."),
+    "forbidden": Reason("The site refused the download", _UPGRADE),
+    "no_format": Reason("No format that can be downloaded", _UPGRADE),
+    "server_error": Reason("The site failed or broke the connection", _LATER),
+    "download_failed": Reason("The download failed", f"{_LATER} `how2 -v` shows what yt-dlp says."),
+    "live": Reason("Live stream", "Run again when it has ended."),
+    "private": Reason("Private video", _SIGN_IN),
+    "age_restricted": Reason("Age-restricted", _SIGN_IN),
+    "members_only": Reason("For members only", _SIGN_IN),
+    "geo_blocked": Reason("Blocked in this country"),
+    "terminated": Reason("Its account was closed"),
+    "copyright": Reason("Taken down for copyright"),
+    "removed": Reason("Removed from the site"),
+    "unavailable": Reason("No longer on the site"),
+    "not_archived": Reason("Not in the Wayback Machine"),
+    "unsupported_url": Reason("Unsupported URL", "Give the URL of a video, a playlist or a channel."),
+    "license": Reason("Not under an accepted licence", "Add its licence with `--license`."),
+    # Files.
+    "missing_file": Reason("The file does not exist", "Correct the list that names it."),
+    "unreadable": Reason("Unreadable media", _ANOTHER_COPY),
+    "truncated": Reason("The file is cut short", _ANOTHER_COPY),
+    "no_audio": Reason("No sound track", "Get a copy that has sound."),
+    "no_picture": Reason("No frame can be decoded", _ANOTHER_COPY),
+    "too_long": Reason("Longer than 24 hours", "Split the file."),
+    "unreadable_details": Reason("Unreadable description or info file", "Mend or delete that file."),
+    # Text.
+    "no_subtitles": Reason("No subtitles", "Put a subtitle file of the same name beside the video."),
+    "empty_subtitles": Reason("No spoken words in the subtitles", "Get other subtitles."),
+    "html_subtitles": Reason("A web page in place of subtitles", "Download the subtitles again."),
+    "unreadable_subtitles": Reason("Unreadable subtitles", "Mend the file, or save it as WebVTT or SubRip."),
+    "subtitles_too_large": Reason("Subtitles over 20 MB", "Split the video and its subtitles."),
+    "wrong_language": Reason("In another language", "Use another work folder, with its `--language`."),
+    # The official How2.
+    "no_text": Reason("The official text is lacking", "Name a copy that has it with `--from`."),
+    "no_offsets": Reason(
+        "Official sentences cannot be located in the subtitles",
+        "Run with `--online`, or name the release with `--from`.",
+    ),
+    "subtitles_changed": Reason("The subtitles have changed since 2018", "Name an older copy with `--from`."),
+    "damaged_copy": Reason("A copy's features are damaged", "Name another copy with `--from`."),
+    "timeline_mismatch": Reason("Speech is not at its official times", _LISTEN),
+    # Alignment.
+    "not_aligned": Reason("No sentence was found in the audio", "Check that the text is this video's."),
+    "too_much_text": Reason("More text than can be spoken", "Check that the text is this video's."),
+    "low_score": Reason("Alignment score too low", f"{_LISTEN} `--min-score` sets the threshold."),
+    "not_found": Reason("Not found in the audio", _LISTEN),
+    "no_words": Reason("Nothing that can be read out"),
+    # Clips and features.
+    "media_too_short": Reason("Sentences start after the end of the media", _ANOTHER_COPY),
+    "damaged_clip": Reason("A clip is missing or damaged", "Run `how2 cut`."),
+    "too_short": Reason("Clips shorter than one 25 ms frame"),
+    # The dataset.
+    "excluded": Reason("On an exclusion list", "Take it off the list, or `--forget` the list."),
+    "beyond_best_hours": Reason("Not among the best-aligned hours", "Raise `--best-hours`."),
+    "no_kept_sentences": Reason("No kept sentences"),
+    "between_sentences": Reason("Pauses, music and speech between sentences"),
+    "waiting": Reason("Waiting for the next run", "Run `how2 run`."),
+}
+
+
+def describe(reason: str) -> Reason:
+    """Return a reason's explanation and remedy. One that a user's own stage gave explains itself."""
+    return REASONS.get(reason) or Reason(reason.replace("_", " ").capitalize())

@@ -1,0 +1,120 @@
+"""The status of every stage, found without looking at the sources or the output folders."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from how2.common.files import write_bytes
+from how2.processing.sources.ids import read_register, register_path
+from how2.records import Video
+from how2.runner.fingerprints import file_status, fingerprint
+from how2.runner.ledger import Ledger
+from how2.runner.plan import Plan, StageStatus, count_videos, is_up_to_date, read_stamp, stamp_path
+from how2.runner.stage import BaseStage, Stage
+from how2.stages import COMMANDS
+from how2.stages.assemble import Assemble
+from how2.stages.fetch import Fetch
+
+# A stage's status, and its first waiting video.
+_Count = tuple[StageStatus, Video | None]
+
+
+class _Member(msgspec.Struct):
+    split: str | None
+    reason: str | None = None
+
+
+def stage_statuses(stages: Sequence[BaseStage[Any]]) -> list[StageStatus]:
+    """Return the status of each stage that has a row in `how2 status`."""
+    statuses = []
+    for stage, (status, first_waiting) in count_stages(stages):
+        # An obstacle can go with no change in the work folder, as when an extra is installed.
+        if first_waiting and isinstance(stage, Stage):
+            status.obstacle = stage.blocked_reason(first_waiting)
+        statuses.append(status)
+    return statuses
+
+
+def next_command(statuses: Iterable[StageStatus]) -> str | None:
+    """Return the first command that has work to do, or None."""
+    found = next(
+        (each for each in statuses if not each.started or (each.waiting and not each.obstacle)), None
+    )
+    return command_of(found) if found else None
+
+
+def command_of(status: StageStatus) -> str:
+    """Return the command that runs a stage. A user's own stage has none but `run`."""
+    return status.command if status.command in COMMANDS else "run"
+
+
+def count_stages(stages: Sequence[BaseStage[Any]]) -> list[tuple[BaseStage[Any], _Count]]:
+    """Count each stage's videos, or take its count from the cache if none of its files has changed.
+
+    A run calls this as it goes, so that `status` is quick in a folder of 80,000 videos.
+    """
+    context = stages[0].context
+    workdir, versions = context.workdir, [stage.version for stage in stages]
+    context.refresh()
+    keys, manifests = {}, [workdir.failures.path, register_path(workdir)]
+    # Every key is taken before anything is read, so that a change meanwhile outdates the cache.
+    for stage in stages:
+        # A stage reads no later stage's manifest.
+        manifests.append(stage.manifest.path)
+        if isinstance(stage, Stage | Assemble):
+            paths = map(str, [*manifests, *_own_files(stage)])
+            keys[stage] = fingerprint(versions, context.config, {path: file_status(path) for path in paths})
+    return [(stage, _cached_count(stage, key)) for stage, key in keys.items()]
+
+
+def _own_files(stage: Stage[Any] | Assemble) -> list[Path]:
+    workdir = stage.workdir
+    if isinstance(stage, Stage):
+        return list(workdir.state.glob(f"{stage.name}.*"))
+    written = map(workdir.resolve, read_stamp(stage).files)
+    return [stamp_path(stage), *workdir.translations.glob("*.*"), *written]
+
+
+def _cached_count(stage: Stage[Any] | Assemble, key: str) -> _Count:
+    path, files = stage.workdir.state / "cache" / f"{stage.name}.status", stage.context.files
+    with suppress(OSError, msgspec.DecodeError):
+        saved, inputs, count = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, list[str], _Count])
+        if saved == fingerprint(key, list(map(files.status, inputs))):
+            return count
+    files.asked.clear()
+    count = _count(stage) if isinstance(stage, Stage) else (_count_dataset(stage), None)
+    if stage.workdir.state.exists():
+        with suppress(OSError):
+            saved = fingerprint(key, list(map(files.status, files.asked)))
+            write_bytes(path, msgspec.msgpack.encode((saved, files.asked, count)))
+    return count
+
+
+def _count(stage: Stage[Any]) -> _Count:
+    workdir = stage.workdir
+    ledger = Ledger(workdir, stage.name, stage.manifest)
+    if not isinstance(stage, Fetch):
+        plan = Plan(stage, ledger)
+        waiting = plan.outdated | plan.to_threshold
+        first = next((video for video in plan.videos.values() if video.id in waiting), None)
+        return count_videos(stage, ledger, plan.videos.keys(), waiting), first
+    if workdir.videos.exists() and not ledger.exists():
+        # Another program wrote videos.jsonl.
+        return StageStatus(stage.name, stage.command, True, done=len(workdir.videos.blocks())), None
+    return count_videos(stage, ledger, set(read_register(workdir).wanted), ledger.lost()), None
+
+
+def _count_dataset(stage: Assemble) -> StageStatus:
+    status = StageStatus(stage.name, stage.command, is_up_to_date(stage))
+    if not status.started:
+        status.waiting = len(stage.context.videos)
+        return status
+    for member in stage.manifest.skim(_Member):
+        if member.split:
+            status.done += 1
+        else:
+            status.set_aside[str(member.reason)] += 1
+    return status
