@@ -57,6 +57,8 @@ class Sentence(Struct, kw_only=True):
     # Where the text of a recipe's sentence came from: "copy", "subtitles" or "changed subtitles".
     origin: str | None = None
     translations: dict[str, str] = {}
+    # The text as its source has it, if a correction has changed it.
+    written: str | None = None
 
 
 class Word(Struct, gc=False):
