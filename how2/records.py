@@ -59,6 +59,10 @@ class Sentence(Struct, kw_only=True):
     translations: dict[str, str] = {}
     # The text as its source has it, if a correction has changed it.
     written: str | None = None
+    # The name that the subtitles or the transcript give to whoever says it.
+    speaker: str | None = None
+    # Some of its speech is missing from the text, as where YouTube writes "[ __ ]".
+    incomplete: bool = False
 
 
 class Word(Struct, gc=False):

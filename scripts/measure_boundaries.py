@@ -14,6 +14,7 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -35,11 +36,12 @@ def read_videos(path: Path) -> list[list[str]]:
     return [[video[number] for number in sorted(video)] for video in videos.values()]
 
 
-def segment(text: str) -> list[str]:
+def segment(text: str, language: str = "en") -> list[str]:
     lines = textwrap.wrap(text, CUE_WIDTH, break_long_words=False, break_on_hyphens=False)
     stamps = ["{:02}:{:02}.000".format(*divmod(CUE_SECONDS * number, 60)) for number in range(len(lines) + 1)]
     cues = (f"{stamps[n]} --> {stamps[n + 1]}\n{html.escape(line)}" for n, line in enumerate(lines))
-    return [each.text for each in split_sentences(parse_subtitles("\n\n".join(["WEBVTT", *cues])).cues)]
+    subtitles = parse_subtitles("\n\n".join(["WEBVTT", *cues]))
+    return [each.text for each in split_sentences(subtitles.cues, language=language)]
 
 
 def split_at_stops(text: str) -> list[str]:
@@ -68,11 +70,14 @@ def measure(videos: list[list[str]], split: Callable[[str], list[str]]) -> tuple
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("text", type=Path, help="lines of `<sentence id> <text>`")
-    videos = read_videos(parser.parse_args().text)
+    parser.add_argument("--language", default="en", help="the text's language code")
+    arguments = parser.parse_args()
+    videos = read_videos(arguments.text)
+    split = partial(segment, language=arguments.language)
     results = {
-        "how2": measure(videos, segment),
-        "how2, upper case": measure([list(map(str.upper, video)) for video in videos], segment),
-        "how2, lower case": measure([list(map(str.lower, video)) for video in videos], segment),
+        "how2": measure(videos, split),
+        "how2, upper case": measure([list(map(str.upper, video)) for video in videos], split),
+        "how2, lower case": measure([list(map(str.lower, video)) for video in videos], split),
         "after every .?!": measure(videos, split_at_stops),
     }
     print(f"{len(videos)} videos, {sum(len(video) - 1 for video in videos)} boundaries")

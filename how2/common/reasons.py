@@ -60,6 +60,7 @@ REASONS = {
     "html_subtitles": Reason("A web page in place of subtitles", "Download the subtitles again."),
     "unreadable_subtitles": Reason("Unreadable subtitles", "Mend the file, or save it as WebVTT or SubRip."),
     "subtitles_too_large": Reason("Subtitles over 20 MB", "Split the video and its subtitles."),
+    "not_a_transcript": Reason("The text file is not a transcript", "Rename it, or replace it with one."),
     "wrong_language": Reason("In another language", "Use another work folder, with its `--language`."),
     # The official How2.
     "no_text": Reason("The official text is lacking", "Name a copy that has it with `--from`."),

@@ -26,3 +26,18 @@ def test_subtitles_in_another_language_are_set_aside():
 )
 def test_the_right_language_and_any_doubt_pass(text, expected):
     assert foreign_language(text, expected) is None
+
+
+def test_the_message_names_the_flag_to_give():
+    with pytest.raises(Unusable, match="`--language pt`"):
+        check_language(PORTUGUESE, "en")
+
+
+@pytest.mark.parametrize("code", ["pt-BR", "pt_BR", "por"])
+def test_any_code_for_the_language_will_do(code):
+    assert (foreign_language(PORTUGUESE, code), foreign_language(ENGLISH, code)) == (None, "en")
+
+
+@pytest.mark.parametrize("code", ["iw", "nb", "cmn", "zh-Hant", "fil"])
+def test_old_and_narrow_codes_are_checked_too(code):
+    assert foreign_language(ENGLISH, code) == "en"

@@ -38,3 +38,22 @@ def test_normalising_twice_changes_nothing(text):
 )
 def test_word_tokens_follow_the_penn_treebank(text, expected):
     assert word_tokens(text) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("zh", "他说：“你好，世界！”用Python（3.5）,打20%的折。", "他说你好世界用python 3.5 打20%的折"),
+        ("ja", "「コーヒー」を、どうぞ…。", "コーヒーをどうぞ"),
+        ("th", "สวัสดีค่ะ “ไข่เจียว”", "สวัสดีค่ะ ไข่เจียว"),
+        ("tr", "İSTANBUL'DA IŞIK", "istanbul'da ışık"),
+        ("en", "IT IS", "it is"),
+        ("he", "\u202bשלום\u200f, עו\u200fלם!\u202c", "שלום עולם"),
+        ("fa", "می\u200cروم،بله؟", "می\u200cروم بله"),
+        ("hy", "Ինչպե՞ս եք։", "ինչպես եք"),
+        ("am", "ሰላም፡ነው።", "ሰላም ነው"),
+        ("el", "ΠΩΣ ΕΙΣΑΙ;", "πως εισαι"),
+    ],
+)
+def test_other_scripts_lose_their_own_punctuation(language, text, expected):
+    assert normalise(text, language=language) == expected

@@ -4,18 +4,7 @@ from hypothesis import strategies as st
 
 from how2.processing.text.cues import Cue
 from how2.processing.text.sentences import split_sentences
-
-
-def cues_of(*texts, seconds=2):
-    return [Cue(text, seconds * number, seconds * (number + 1)) for number, text in enumerate(texts)]
-
-
-def sentences(cues, **limits):
-    return [sentence.text for sentence in split_sentences(cues, **limits)]
-
-
-def timed(found):
-    return [(sentence.text, sentence.start, sentence.end) for sentence in found]
+from tests.text.helpers import cues_of, sentences, timed
 
 
 def test_sentences_are_numbered_within_their_video():

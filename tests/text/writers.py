@@ -48,4 +48,32 @@ def json3(cues):
     return json.dumps({"wireMagic": "pb3", "events": events}, ensure_ascii=False, indent=1)
 
 
-WRITERS = [vtt, srt, ass, ttml, json3]
+def sbv(cues):
+    return "\n".join(f"{_clock(start)[1:]}0,{_clock(end)[1:]}0\n{text}\n" for text, start, end in cues)
+
+
+def srv3(cues):
+    body = "".join(
+        f'<p t="{10 * start}" d="{10 * (end - start)}">{escape(text)}</p>\n' for text, start, end in cues
+    )
+    return f'<?xml version="1.0"?>\n<timedtext format="3"><body>{body}</body></timedtext>'
+
+
+def srv1(cues):
+    body = "".join(
+        f'<text start="{start / 100}" dur="{(end - start) / 100}">{escape(escape(text))}</text>\n'
+        for text, start, end in cues
+    )
+    return f'<?xml version="1.0"?>\n<transcript>{body}</transcript>'
+
+
+def sami(cues):
+    body = "".join(
+        f"<SYNC Start={10 * start}><P Class=ENCC>{escape(text)}\n"
+        f"<SYNC Start={10 * end}><P Class=ENCC>&nbsp;\n"
+        for text, start, end in sorted(cues, key=lambda cue: cue[1])
+    )
+    return f"<SAMI>\n<HEAD><TITLE>Lesson</TITLE></HEAD>\n<BODY>\n{body}</BODY>\n</SAMI>"
+
+
+WRITERS = [vtt, srt, ass, ttml, json3, sbv, srv3, srv1, sami]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from how2.processing.text.writing import visible
+
 
 class Cue(NamedTuple):
     """A cue is text without markup, shown from `start` to `end` seconds."""
@@ -13,6 +15,8 @@ class Cue(NamedTuple):
     # Each is (`count_chars` of the text before a word, the word's start in seconds).
     word_times: tuple[tuple[int, float], ...] = ()
     speaker: str | None = None
+    # The file's layout says that a sentence starts here, as a transcript's new paragraph does.
+    opens_utterance: bool = False
 
 
 class Subtitles(NamedTuple):
@@ -37,5 +41,5 @@ def cue_from_pieces(
             word_times.append((position, time))
             latest = time
         texts.append(text)
-        position += count_chars(text)
+        position += count_chars(visible(text))
     return Cue("".join(texts), start, end, tuple(word_times), speaker)

@@ -1,49 +1,103 @@
-"""Language identification catches text that is not in the corpus's language."""
+"""Language identification catches text in the wrong language, and separates bilingual subtitles."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
+from langcodes import Language
+
 from how2.common.errors import Unusable
+from how2.processing.text.cues import Cue
 
 _FEWEST_LETTERS = 40
 _PASSAGE_LENGTH = 300
 _PASSAGES = 12
-# Languages that the identifier mistakes for one another.
+# A language is ruled out when another is this many times as probable.
+_ODDS = 100
+# The identifier and the word lists know these languages by other codes.
+_ALIASES = {"nb": "no", "fil": "tl"}
+# The identifier mistakes these for a standard language, which is the one to name to a user.
+_VARIETIES = {"ary": "ar", "arz": "ar", "ext": "es", "hbo": "he", "pcm": "en", "uzs": "uz", "wuu": "zh"}
+# The identifier mistakes these for one another.
 _CONFUSABLE = [
-    {"no", "nb", "nn", "da"},
+    {"no", "nn", "da"},
     {"bs", "hr", "sr"},
     {"id", "ms"},
     {"pt", "gl"},
-    {"es", "an", "gl", "ext"},
-    {"zh", "yue", "wuu"},
-    {"ar", "ary", "arz"},
-    {"en", "pcm"},
+    {"es", "an", "gl"},
+    {"zh", "yue"},
+    {"el", "grc"},
 ]
+
+
+@cache
+def base_language(code: str) -> str:
+    """Return the language of a code without its region or script: `pt-BR` gives `pt`, and `iw` gives `he`."""
+    try:
+        language = Language.get(code).prefer_macrolanguage().language or code
+    except ValueError:
+        language = re.split("[-_]", code.lower())[0]
+    return _ALIASES.get(language, language)
 
 
 def check_language(text: str, expected: str) -> None:
     """Raise `Unusable` if the text is surely not in the expected language."""
     if found := foreign_language(text, expected):
-        raise Unusable("wrong_language", f"The subtitles seem to be in '{found}', not in '{expected}'.")
+        raise Unusable(
+            "wrong_language",
+            f"The text seems to be in '{found}', not in '{expected}'. "
+            f"If that is the language spoken, give `--language {found}`.",
+        )
 
 
 def foreign_language(text: str, expected: str) -> str | None:
     """Return the language that nearly all of the text is surely in, or None if it may be the expected."""
     if sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
         return None
-    identifier = _identifier()
-    if expected not in identifier.nb_classes:
-        return None
-    accepted = {expected}.union(*(group for group in _CONFUSABLE if expected in group))
-    passages = _passages(text.lower())
-    foreign: Counter[str] = Counter()
-    for passage in passages:
-        ranking = identifier.rank(passage)
-        best, certainty = ranking[0]
-        if sum(share for language, share in ranking if language in accepted) < certainty / 100:
-            foreign[best] += 1
-    return foreign.most_common(1)[0][0] if foreign.total() >= 0.8 * len(passages) else None
+    passages = _passages(text)
+    found = Counter(filter(None, (_surely_other(passage, expected) for passage in passages)))
+    return found.most_common(1)[0][0] if found.total() >= 0.8 * len(passages) else None
+
+
+def keep_language(cues: Sequence[Cue], language: str) -> Sequence[Cue]:
+    """Return bilingual subtitles without the lines in their other language, and other subtitles as they are.
+
+    Subtitles are bilingual if most screens have a top line in one language and a bottom line in another.
+    """
+    screens = [list(group) for _, group in groupby(cues, lambda cue: (cue.start, cue.end))]
+    shown = [[line for cue in screen for line in cue.text.split("\n")] for screen in screens]
+    pairs = [(lines[0], lines[-1]) for lines in shown if len(lines) > 1]
+    if len(pairs) < 2 or 2 * len(pairs) <= len(screens):
+        return cues
+    top, bottom = (_surely_other(" ".join(side)[:5000], language) for side in zip(*pairs, strict=True))
+    other = top or bottom
+    if other is None or (top and bottom):
+        return cues
+
+    def compare(line: str) -> tuple[float, float]:
+        shares = _probabilities(line)
+        return _share(shares, language), _share(shares, other)
+
+    # A lesson that quotes a few foreign phrases is not bilingual.
+    sample = [compare(pair[0] if top else pair[1]) for pair in pairs[:100]]
+    if sum(theirs > ours for ours, theirs in sample) <= 0.6 * len(sample):
+        return cues
+
+    def is_wanted(line: str, number: int, count: int) -> bool:
+        ours, theirs = compare(line)
+        if max(ours, theirs) > _ODDS * min(ours, theirs):
+            return ours > theirs
+        return count == 1 or (2 * number + 1 > count if top else 2 * number + 1 < count)
+
+    kept = []
+    for screen, lines in zip(screens, shown, strict=True):
+        wanted = [line for number, line in enumerate(lines) if is_wanted(line, number, len(lines))]
+        if wanted:
+            kept.append(screen[0]._replace(text="\n".join(wanted), word_times=()))
+    return kept
 
 
 def _passages(text: str) -> list[str]:
@@ -51,6 +105,28 @@ def _passages(text: str) -> list[str]:
     count = min(_PASSAGES, max(1, len(text) // _PASSAGE_LENGTH))
     step = len(text) // count
     return [text[index * step :][: min(step, 2 * _PASSAGE_LENGTH)] for index in range(count)]
+
+
+def _surely_other(text: str, expected: str) -> str | None:
+    """Return the text's most probable language, if that rules out the expected one."""
+    shares = _probabilities(text)
+    [(best, probability)] = shares.most_common(1)
+    # "zxx" is the code for text in no language at all.
+    is_comparable = base_language(expected) in shares and best != "zxx"
+    return best if is_comparable and probability > _ODDS * _share(shares, expected) else None
+
+
+def _share(shares: Counter[str], code: str) -> float:
+    """Return the probability of a language together with those that are mistaken for it."""
+    language = base_language(code)
+    return sum(shares[each] for each in {language}.union(*(near for near in _CONFUSABLE if language in near)))
+
+
+def _probabilities(text: str) -> Counter[str]:
+    shares: Counter[str] = Counter()
+    for language, probability in _identifier().rank(text.lower()):
+        shares[_VARIETIES.get(language, language)] += probability
+    return shares
 
 
 @cache

@@ -4,8 +4,22 @@ import re
 import unicodedata
 from functools import lru_cache
 
+import regex
+
+from how2.processing.text.language import base_language
+from how2.processing.text.writing import UNSPACED, is_unspaced, visible
+
 _STRAIGHT = str.maketrans({"’": "'", "‘": "'", "ʼ": "'", "“": '"', "”": '"', "…": "..."})
 _ELLIPSIS = re.compile(r"\.{2,}")
+_TURKIC_CAPITALS = str.maketrans("Iİ", "ıi")
+# Armenian puts its question and exclamation marks inside a word.
+_ARMENIAN_MARKS = str.maketrans("", "", "՛՜՞")
+# These marks need no space beside them to separate words. Tibetan's tsheg only separates syllables.
+_MARKS = r"[^\P{P}%％་]++"
+_SEPARATOR = regex.compile(
+    rf"(?<=[{UNSPACED}]){_MARKS}|(?<![^\P{{P}}%％་]){_MARKS}(?=[{UNSPACED}])"
+    r"|(?!(?<=\d).\d)[，．：]|[、。！？；（）「」『』《》〈〉【】،؛؟۔।॥፡-፨։]"
+)
 
 _CLITIC = re.compile(r"(?<=\w)(n't|'(?:s|m|d|re|ve|ll))(?![\w'-])")
 _FUSED = re.compile(r"(?<![\w'-])(can(?=not\b)|(?:gon|wan)(?=na\b)|got(?=ta\b)|(?:gim|lem)(?=me\b))")
@@ -14,11 +28,16 @@ _FINAL_STOP = re.compile(r"(?<!\S)(\S*[^\s.])\.(?!\S)")
 _ABBREVIATION = re.compile(r"(?:[^\W\d_]\.)+[^\W\d_]|mrs?|ms|dr|st|jr|vs")
 
 
-def normalise(text: str) -> str:
+def normalise(text: str, *, language: str = "en") -> str:
     """Return lower-case words without punctuation at their ends, as in How2's recognition references.
 
     What is inside a word stays (`it's`, `1/2`, `warm-up`), and so do a leading `$` and a trailing `%`.
+    In scripts without spaces, the marks inside a run of words go too, and leave no space.
     """
+    if base_language(language) in ("tr", "az"):
+        text = unicodedata.normalize("NFC", text).translate(_TURKIC_CAPITALS)
+    if not text.isascii():
+        text = _SEPARATOR.sub(_separation, visible(text).translate(_ARMENIAN_MARKS))
     words = _ELLIPSIS.sub(" ", _lower_case(text)).split()
     return " ".join(filter(None, [word if word.isalnum() else _trimmed(word) for word in words]))
 
@@ -35,6 +54,11 @@ def _tokens(word: str) -> list[str]:
         lambda match: match[0] if _ABBREVIATION.fullmatch(match[1]) else f"{match[1]} .", text
     )
     return _FUSED.sub(r"\1 ", _CLITIC.sub(r" \1", text)).split()
+
+
+def _separation(mark: regex.Match[str]) -> str:
+    before, after = mark.string[mark.start() - 1 : mark.start()], mark.string[mark.end() : mark.end() + 1]
+    return "" if is_unspaced(before) and is_unspaced(after) else " "
 
 
 def _lower_case(text: str) -> str:

@@ -1,5 +1,6 @@
-"""Rolling captions show a line again as it scrolls up. People also repeat themselves; that must stay."""
+"""Captions show a line again as it scrolls up, or to highlight another word. Repeated speech must stay."""
 
+from collections.abc import Iterable
 from itertools import groupby, pairwise
 
 from how2.processing.text.cues import Cue, count_chars
@@ -8,6 +9,34 @@ from how2.processing.text.cues import Cue, count_chars
 _MAX_GAP = 0.25
 _FLASH = 0.05
 _MAX_LINES = 4
+# This is the longest pause, in seconds, between two highlighted words of one line.
+_MAX_HIGHLIGHT_GAP = 3.0
+
+
+def merge_highlights(styled: Iterable[tuple[Cue, str]]) -> list[Cue]:
+    """Return one cue for each run that shows the same text while a highlight moves along it.
+
+    Each cue comes with its text as written in the file, with the markup.
+    """
+    cues: list[Cue] = []
+    markups: list[str] = []
+    for cue, markup in styled:
+        last = cues[-1] if cues else None
+        if last and last.text.split() == cue.text.split() and last.start <= cue.start:
+            highlights = [each for each in (*markups, markup) if _has_inner_tag(each, cue)]
+            moves = highlights and markup != markups[-1] and cue.start - last.end <= _MAX_HIGHLIGHT_GAP
+            # The highlight is back at its first word when the line is said again.
+            if moves and not (markup == highlights[0] and markup in markups):
+                cues[-1] = last._replace(end=max(last.end, cue.end))
+                markups = [highlights[0], markup]
+                continue
+        cues.append(cue)
+        markups = [markup]
+    return cues
+
+
+def _has_inner_tag(markup: str, cue: Cue) -> bool:
+    return cue.text.strip() not in markup and ("<" in markup or "{" in markup)
 
 
 def collapse(cues: list[Cue], automatic: bool = False) -> list[Cue]:

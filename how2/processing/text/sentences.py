@@ -1,18 +1,23 @@
 """Cues are joined and split into full sentences."""
 
-import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from how2.processing.text.cues import Cue
-from how2.processing.text.punctuation import ends_sentence, has_stop, is_capitalised
-from how2.processing.text.unspoken import is_upper_case
-from how2.processing.text.vocabulary import CONJUNCTIONS, NON_FINAL, bare
+from how2.processing.text.language import keep_language
+from how2.processing.text.punctuation import Punctuation
+from how2.processing.text.vocabulary import Vocabulary, bare, vocabulary_of
 from how2.processing.text.words import CueWord, spoken_words
+from how2.processing.text.writing import COMMAS, is_cased, is_unspaced
 from how2.records import Sentence
 
 Words = list[CueWord]
 
-# Seconds. A pause separates unpunctuated phrases; a silence separates even single words.
+# No sentence is longer than this. The longest in How2's val set has 103 words.
+MAX_WORDS = 150
+MAX_SECONDS = 90.0
+
+# These are seconds. A pause separates unpunctuated phrases; a silence separates even single words.
 _PAUSE = 0.5
 _SILENCE = 1.5
 # After this, a capital starts a new sentence even if the last one lacks its full stop.
@@ -21,83 +26,174 @@ _FEWEST_WORDS = 3
 # Unpunctuated text comes in pieces of about the length of How2's sentences, which average 18 words.
 _PHRASE_WORDS = 25
 _PHRASE_SECONDS = 15.0
-# How2's longest test sentence has 103 words.
+# These are the most words that pass for a sentence without any comma, with a capital and without one.
 _LONGEST_WITHOUT_COMMAS = 120
+_LONGEST_IN_LOWER_CASE = 60
+
+_COMMAS = tuple(COMMAS)
+_UNFINISHED = (*COMMAS, ":", ".", "-")
+_BREAKS = (*COMMAS, ":", "：", "-", "—", "…", ".")
 
 
 def split_sentences(
-    cues: Sequence[Cue], max_words: int | None = None, max_seconds: float | None = None, *, video_id: str = ""
+    cues: Sequence[Cue],
+    max_words: int | None = None,
+    max_seconds: float | None = None,
+    *,
+    video_id: str = "",
+    language: str = "en",
+    duration: float | None = None,
+    origin: str | None = None,
 ) -> list[Sentence]:
-    """Return the spoken sentences, with ids `<video_id>_<n>`, of cues that are in order of time."""
-    words = spoken_words(cues)
-    text = "".join(word.text for word in words)
-    cased = not text.islower() and not is_upper_case(text)
-    pieces = (
-        piece
-        for run in _split_at_stops(words, cased)
-        for phrase in ([run] if _is_punctuated(run) else _split_unpunctuated(run, cased))
-        for piece in _shorten(phrase, max_words or math.inf, max_seconds or math.inf)
-    )
+    """Return the spoken sentences, with ids `<video_id>_<n>`, of cues that are in order of time.
+
+    A sentence over `max_words` or `max_seconds`, or over MAX_WORDS or MAX_SECONDS, is cut into several.
+    `language` is a code such as `de` or `pt-BR`. `duration` is the media's length in seconds.
+    """
+    vocabulary = vocabulary_of(language)
+    words = spoken_words(keep_language(cues, language), vocabulary, duration)
+    splitter = _Splitter(words, Punctuation(vocabulary, is_cased("".join(word.text for word in words))))
+    limits = min(max_words or MAX_WORDS, MAX_WORDS), min(max_seconds or MAX_SECONDS, MAX_SECONDS)
+    pieces = (piece for sentence in splitter.split() for piece in _shorten(sentence, *limits, vocabulary))
     spoken = (piece for piece in pieces if any(char.isalnum() for word in piece for char in word.text))
-    return [_sentence(piece, video_id, number) for number, piece in enumerate(spoken)]
+    return [
+        Sentence(
+            id=f"{video_id}_{number}",
+            video_id=video_id,
+            text=_text(piece),
+            start=round(min(word.start for word in piece), 3),
+            end=round(max(word.end for word in piece), 3),
+            origin=origin,
+            speaker=piece[0].speaker,
+            incomplete=any(word.beside_omission for word in piece),
+        )
+        for number, piece in enumerate(spoken)
+    ]
 
 
-def _sentence(words: Words, video_id: str, number: int) -> Sentence:
-    text = " ".join(word.text for word in words)
-    start, end = round(min(word.start for word in words), 3), round(max(word.end for word in words), 3)
-    return Sentence(id=f"{video_id}_{number}", video_id=video_id, text=text, start=start, end=end)
+def _text(words: Words) -> str:
+    return "".join(word.text if word.joined else f" {word.text}" for word in words).lstrip()
 
 
-def _opens_sentence(before: CueWord, word: CueWord, cased: bool) -> bool:
-    """Return whether a cue opens with a capital after one that could be complete."""
-    complete = not before.text.endswith((",", ";", ":", ".")) and bare(before.text) not in NON_FINAL
-    return cased and word.opens_cue and complete and is_capitalised(word.text)
+def _count(first: CueWord, last: CueWord) -> float:
+    """Return the number of words from one to another, both included."""
+    return last.position + last.size - first.position
 
 
-def _split_at_stops(words: Words, cased: bool) -> Iterator[Words]:
-    first = 0
-    for index in range(1, len(words)):
+class _Splitter:
+    """This finds a text's sentences by their punctuation, or failing that by capitals and pauses."""
+
+    def __init__(self, words: Words, punctuation: Punctuation) -> None:
+        self._words = words
+        self._punctuation = punctuation
+        self._non_final = punctuation.vocabulary.non_final
+        # A word that has a capital in the middle of a sentence, and never lacks it, is a name.
+        self._names = {
+            bare(word.text)
+            for before, word in pairwise(words)
+            if word.text.istitle() and not word.opens_cue and before.text[-1].isalpha()
+        } - {bare(word.text) for word in words if word.text.islower()}
+        cue_starts = [(before, word) for before, word in pairwise(words) if self._may_end_cue(before, word)]
+        capitals = sum(self._opens_sentence(before, word) for before, word in cue_starts)
+        full_stops = sum(word.text.endswith(".") and not word.text.endswith("..") for word in words[:-1])
+        # Some subtitlers leave out every full stop, and begin each sentence in a new cue, with a capital.
+        final_stop = bool(words) and words[-1].text.endswith(".")
+        self._omits_stops = capitals > max(3 * full_stops + final_stop, len(cue_starts) / 4)
+        # Others begin every cue with a capital, as in verse.
+        self._has_lower_case_cues = any(word.opens_cue and word.text.islower() for word in words)
+
+    def split(self) -> Iterator[Words]:
+        """Yield the sentences, and the phrases of any stretch that has none."""
+        words = self._words
+        first = 0
+        for index in range(1, len(words) + 1):
+            if index < len(words) and not self._is_boundary(first, index):
+                continue
+            run = words[first:index]
+            is_sentence = self._is_closed(first, index) and self._has_sentence_length(run)
+            yield from [run] if is_sentence else self._split_at_pauses(run)
+            first = index
+
+    def _is_boundary(self, first: int, index: int) -> bool:
+        """Return whether the sentence that began with word `first` ends before word `index`."""
+        words, punctuation = self._words, self._punctuation
         before, word = words[index - 1], words[index]
+        if word.opens_turn or word.opens_utterance:
+            return True
+        if is_unspaced(before.text):
+            phrase = _text(words[max(first, index - 8) : index]).rpartition(" ")[2]
+            return punctuation.ends_unspaced_sentence(phrase, word.text, word.opens_cue or not word.joined)
         numbers_a_step = index - first == 1 and before.text[:-1].isdigit() and not word.opens_cue
         earlier = words[index - 2].text if index - first > 1 else ""
-        if (
-            word.opens_turn
-            or (ends_sentence(earlier, before.text, word.text, cased) and not numbers_a_step)
-            or (word.start - before.end >= _LONG_SILENCE and _opens_sentence(before, word, cased))
-        ):
-            yield words[first:index]
-            first = index
-    if words:
-        yield words[first:]
+        if punctuation.ends_sentence(earlier, before.text, word.text):
+            return not numbers_a_step
+        if not self._may_end_cue(before, word):
+            return False
+        if self._opens_sentence(before, word):
+            # A function word has no other reason for its capital, unless it begins a title: "The Hague".
+            following = words[index + 1].text if index + 1 < len(words) else ""
+            lacks_its_stop = (
+                self._has_lower_case_cues and punctuation.is_function_word(word.text) and following.islower()
+            )
+            return self._omits_stops or lacks_its_stop or word.start - before.end >= _LONG_SILENCE
+        # "I" always has a capital, but where full stops are left out it opens a sentence more often than not.
+        is_i = word.text[0] == "I" and bare(word.text) == "i"
+        return self._omits_stops and is_i and not punctuation.is_function_word(before.text)
+
+    def _is_closed(self, first: int, index: int) -> bool:
+        """Return whether a stop, the layout or capitals show that words `first` to `index` are a whole."""
+        opening, last = self._words[first], self._words[index - 1]
+        if self._omits_stops or opening.opens_utterance or self._punctuation.has_stop(last.text):
+            return True
+        if index == len(self._words) or opening.text.islower():
+            return False
+        # Cues that each open with a capital, as closing credits do, are no single sentence.
+        *inner, after = (self._opens_sentence(*pair) for pair in pairwise(self._words[first : index + 1]))
+        return after and not any(inner)
+
+    def _may_end_cue(self, before: CueWord, word: CueWord) -> bool:
+        return (
+            word.opens_cue
+            and not before.text.endswith(_UNFINISHED)
+            and bare(before.text) not in self._non_final
+        )
+
+    def _opens_sentence(self, before: CueWord, word: CueWord) -> bool:
+        """Return whether a cue opens with a capital, not a name's, after one that could be complete."""
+        return (
+            self._may_end_cue(before, word)
+            and self._punctuation.is_capitalised(word.text)
+            and bare(word.text) not in self._names
+        )
+
+    def _has_sentence_length(self, run: Words) -> bool:
+        """A stray full stop after minutes of bare words does not make them a sentence."""
+        commas = sum(word.text.endswith(_COMMAS) for word in run)
+        is_plain = run[0].text.islower() or not self._punctuation.has_stop(run[-1].text)
+        longest = _LONGEST_IN_LOWER_CASE if is_plain else _LONGEST_WITHOUT_COMMAS
+        return _count(run[0], run[-1]) <= min(longest + 40 * commas, MAX_WORDS)
+
+    def _split_at_pauses(self, run: Words) -> Iterator[Words]:
+        limits = _PHRASE_WORDS, _PHRASE_SECONDS, self._punctuation.vocabulary
+        first = 0
+        for index in range(1, len(run)):
+            before, word = run[index - 1], run[index]
+            pause = word.start - before.end
+            is_phrase = _count(run[first], before) >= _FEWEST_WORDS
+            # Within a cue, a pause after "the" is a hesitation.
+            is_break = pause >= _PAUSE and (word.opens_cue or bare(before.text) not in self._non_final)
+            if pause >= _SILENCE or (is_phrase and (is_break or self._opens_sentence(before, word))):
+                yield from _shorten(run[first:index], *limits)
+                first = index
+        yield from _shorten(run[first:], *limits)
 
 
-def _is_punctuated(run: Words) -> bool:
-    """A stray full stop after minutes of bare words does not make them a sentence."""
-    commas = sum(word.text.endswith((",", ";")) for word in run)
-    longest = 2 * _PHRASE_WORDS if run[0].text.islower() else _LONGEST_WITHOUT_COMMAS
-    return has_stop(run[-1].text) and len(run) <= longest + 40 * commas
-
-
-def _split_unpunctuated(run: Words, cased: bool) -> Iterator[Words]:
-    first = 0
-    for index in range(1, len(run)):
-        before, word = run[index - 1], run[index]
-        pause = word.start - before.end
-        is_phrase = index - first >= _FEWEST_WORDS
-        # Within a cue, a pause after "the" is a hesitation.
-        is_break = pause >= _PAUSE and (word.opens_cue or bare(before.text) not in NON_FINAL)
-        if pause >= _SILENCE or (is_phrase and (is_break or _opens_sentence(before, word, cased))):
-            yield from _shorten(run[first:index], _PHRASE_WORDS, _PHRASE_SECONDS)
-            first = index
-    yield from _shorten(run[first:], _PHRASE_WORDS, _PHRASE_SECONDS)
-
-
-def _shorten(words: Words, max_words: float, max_seconds: float) -> Iterator[Words]:
+def _shorten(words: Words, max_words: float, max_seconds: float, vocabulary: Vocabulary) -> Iterator[Words]:
     """Yield pieces within the limits, cut at the best comma, pause or cue end. A single word is never cut."""
     first = 0
     while True:
         limit, earliest, latest = first + 1, words[first].start, words[first].end
-        while limit < len(words) and limit - first < max_words:
+        while limit < len(words) and _count(words[first], words[limit]) <= max_words:
             earliest, latest = min(earliest, words[limit].start), max(latest, words[limit].end)
             if latest - earliest > max_seconds:
                 break
@@ -105,20 +201,25 @@ def _shorten(words: Words, max_words: float, max_seconds: float) -> Iterator[Wor
         if limit == len(words):
             yield words[first:]
             return
-        _, cut = max((_cut_quality(words, first, cut, limit), cut) for cut in range(first + 1, limit + 1))
+        _, cut = max(
+            (_cut_quality(words, first, at, limit, vocabulary), at) for at in range(first + 1, limit + 1)
+        )
         yield words[first:cut]
         first = cut
 
 
-def _cut_quality(words: Words, first: int, cut: int, limit: int) -> float:
+def _cut_quality(words: Words, first: int, cut: int, limit: int, vocabulary: Vocabulary) -> float:
     before, word = words[cut - 1], words[cut]
-    leaves_a_stub = min(cut - first, len(words) - cut) < _FEWEST_WORDS
+    at_mark = before.text.endswith(_BREAKS)
+    leaves_a_stub = min(_count(words[first], before), _count(word, words[-1])) < _FEWEST_WORDS
     return (
-        2.0 * before.text.endswith((",", ";", ":", "-", "—", "…", "."))
+        2.0 * at_mark
         + 3.0 * min(max(word.start - before.end, 0.0), 1.0)
         + 1.5 * word.opens_cue
-        + 0.7 * (bare(word.text) in CONJUNCTIONS)
+        + 0.7 * (bare(word.text) in vocabulary.conjunctions)
         + 1.0 * (cut - first) / (limit - first)
-        - 1.0 * (bare(before.text) in NON_FINAL or bare(before.text) in CONJUNCTIONS)
+        - 1.0 * (bare(before.text) in vocabulary.non_final or bare(before.text) in vocabulary.conjunctions)
         - 3.0 * leaves_a_stub
+        # Between two characters with no space, the cut may fall inside a word.
+        - 4.0 * (word.joined and not word.opens_cue and not at_mark)
     )

@@ -9,10 +9,11 @@ from how2.common.errors import How2Error, Unusable
 from how2.common.files import decode_text
 from how2.processing.text.cues import Subtitles
 from how2.processing.text.formats import MAX_BYTES
-from how2.processing.text.readers.json3 import read_json3
-from how2.processing.text.readers.substation import read_substation
+from how2.processing.text.readers.corpora import STM_LINE, read_stm
+from how2.processing.text.readers.ssa_sami import read_sami, read_substation
 from how2.processing.text.readers.ttml import read_ttml
-from how2.processing.text.readers.webvtt import read_subrip, read_webvtt
+from how2.processing.text.readers.webvtt import SBV_TIMING, read_sbv, read_subrip, read_webvtt
+from how2.processing.text.readers.youtube import read_json3, read_timedtext
 from how2.processing.text.rolling import collapse
 
 # What may stand before the first element of an XML or HTML file.
@@ -27,13 +28,27 @@ _FORMATS: list[tuple[str, re.Pattern[str], Callable[[str], Subtitles]]] = [
     ("WebVTT", re.compile(r"\AWEBVTT", re.IGNORECASE), read_webvtt),
     ("json3", re.compile(r'\A\{\s*"'), read_json3),
     ("TTML", re.compile(rf"{_PROLOG}<(\w+:)?tt[\s>]", re.DOTALL), read_ttml),
+    ("YouTube XML", re.compile(rf"{_PROLOG}<(timedtext|transcript)[\s>]", re.DOTALL), read_timedtext),
+    ("SAMI", re.compile(rf"{_PROLOG}<sami[\s>]", re.IGNORECASE | re.DOTALL), read_sami),
     ("ASS", re.compile(r"^\[(Script Info|Events)\]", re.IGNORECASE | re.MULTILINE), read_substation),
     ("SubRip", re.compile(r"\d[ \t]*[-–—]{1,3} ?>[ \t]*\d"), read_subrip),
+    ("SBV", SBV_TIMING, read_sbv),
+    ("STM", re.compile(rf"\A(?:;;.*\n\s*)*+{STM_LINE}"), read_stm),
 ]
+# Prose may hold an arrow or a few numbers, so a transcript needs surer signs to be taken for subtitles.
+_SURELY_SUBTITLES = re.compile(
+    rf"\A(?:WEBVTT|\[Script Info\]|(?:\d+\s+)?[\d:.,]+ ?--> ?[\d:.,]+[ \t]*\n|{SBV_TIMING.pattern})",
+    re.MULTILINE,
+)
 
 
 def read_subtitles(path: Path) -> Subtitles:
     """Return the cues of a subtitle file, or raise `Unusable` if it has none."""
+    return parse_subtitles(read_limited(path), path.name)
+
+
+def read_limited(path: Path) -> str:
+    """Return the text of a file of subtitles or a transcript, or raise `Unusable` with the cause."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -44,10 +59,14 @@ def read_subtitles(path: Path) -> Subtitles:
     if len(data) > MAX_BYTES:
         raise Unusable("subtitles_too_large", f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB.")
     try:
-        text = decode_text(data, path.name)
+        return decode_text(data, path.name)
     except How2Error as error:
         raise Unusable("unreadable_subtitles", str(error)) from error
-    return parse_subtitles(text, path.name)
+
+
+def is_subtitles(text: str) -> bool:
+    """Return whether a text that was saved as a transcript is in a subtitle format."""
+    return bool(_SURELY_SUBTITLES.match(text))
 
 
 def parse_subtitles(text: str, name: str = "The subtitle track") -> Subtitles:
@@ -69,7 +88,8 @@ def _parse(text: str, name: str) -> Subtitles:
         )
     kind, read = next(((kind, read) for kind, sign, read in _FORMATS if sign.search(content)), (None, None))
     if read is None:
-        raise Unusable("unreadable_subtitles", f"{name} is not WebVTT, SubRip, ASS, TTML or json3.")
+        known = ", ".join(kind for kind, _, _ in _FORMATS)
+        raise Unusable("unreadable_subtitles", f"{name} is in none of the formats that are read: {known}.")
     try:
         return read(text)
     except (ValueError, ArithmeticError, RecursionError) as error:

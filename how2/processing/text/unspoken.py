@@ -1,115 +1,204 @@
-"""Subtitles show things that nobody says: sound notes, lyrics and speakers' labels.
+"""Subtitles show things that nobody says: sound notes, lyrics and the subtitler's credits.
 
 The text here is all of a video's cues, with CUE_BREAK between them. What is unspoken is overwritten, not cut
 out, so that the rest keeps its place and thereby its time.
 """
 
 import re
-from collections import Counter
 
-from how2.processing.text.vocabulary import CONJUNCTIONS, FUNCTION_WORDS, LEAD_INS, ROLES, SOUNDS, bare
+from how2.processing.text.vocabulary import Vocabulary, bare, word_set
+from how2.processing.text.writing import SURE_STOPS, is_upper_case
 
 CUE_BREAK = "\x1e"
+# These overwrite a note, the sign of a new speaker, and the sign of speech that was not written down.
 NOTE = "\x00"
 TURN = "\x01"
+OMISSION = "\x02"
 
-_LINE_START = rf"(?<![^\n{CUE_BREAK}])"
+LINE_START = rf"(?<![^\n{CUE_BREAK}])"
+_LINE_END = rf"(?![^\n{CUE_BREAK}])"
+_SENTENCE_END = re.compile(rf"(?:\A|[.?!…{SURE_STOPS}{TURN}]|--)[\"”»')\]\s{NOTE}]*\Z")
+_CONTEXT = 240
+
+_OMISSION = re.compile(
+    r"\[\s*_{2,}\s*\]|[\[(<{*]\s?(?:bleep(?:ed)?|censored|expletive(?: deleted)?|unk"
+    r"|(?:inaudible|indiscernible|unintelligible)[ \d:]{0,10})\s?[\])>}*]",
+    re.IGNORECASE,
+)
 _LYRIC = rf"[^♪♫♬{CUE_BREAK}]"
 _NOTES = re.compile(
     # A short index, as in "row[0]", is spoken.
-    r"(?!(?<=\w)\[\w{1,2}\])\[[^\[\]]{0,200}\]|【[^【】]{0,200}】"
+    r"(?!(?<=\w)\[[A-Za-z\d_]{1,2}\])\[[^\[\]]{0,200}\]|【[^【】]{0,200}】|［[^［］]{0,200}］"
     # Lyrics lie between notes, run on into the next cue, or fill the cue that a note opens.
     rf"|[♪♫♬]{{1,3}}{_LYRIC}*[^♪♫♬\s][^\S{CUE_BREAK}]?[♪♫♬]+"
-    rf"|{_LINE_START}[♪♫♬] ?\w{_LYRIC}*{CUE_BREAK}{_LYRIC}*\w ?[♪♫♬](?![^{CUE_BREAK}])"
-    rf"|{_LINE_START}(?:- ?)?[♪♫♬]+{_LYRIC}*|[♪♫♬🎵🎶]"
-    rf"|{_LINE_START}# [^#{CUE_BREAK}]*#"
+    rf"|{LINE_START}[♪♫♬] ?\w{_LYRIC}*{CUE_BREAK}{_LYRIC}*\w ?[♪♫♬](?![^{CUE_BREAK}])"
+    rf"|{LINE_START}(?:- ?)?[♪♫♬]+{_LYRIC}*|[♪♫♬🎵🎶]"
+    rf"|{LINE_START}# [^#{CUE_BREAK}]*#|{LINE_START}MUSIC: [^{CUE_BREAK}]{{0,100}}(?![^{CUE_BREAK}])"
 )
-_ASIDE = re.compile(r"\([^()]{0,200}\)|(?<![\w*])\*[^*\n]{1,60}\*(?![\w*])")
-_SOUND = re.compile(rf"\b(?:{'|'.join(SOUNDS)})", re.IGNORECASE)
-_ADDRESSING = CONJUNCTIONS | {"i", "you", "we", "your", "my"}
-
-_TURN_MARK = re.compile(rf"(?<!\S)>>+|{_LINE_START}[-–—](?!-)(?= ?[^\d\s])|(?<=[.?!] )-(?= ?[A-Z])")
-_TITLE = "(?i:mr|mrs|ms|dr|prof|st|jr|sr|capt|sgt|lt|col|gov|sen|rev)"
-_NAME = rf"(?:{_TITLE}\.|(?:[^\W\d_]\.)+|[^\W\d_][\w'’-]{{0,24}})"
-_LABEL = re.compile(
-    rf"(?:{_LINE_START}|(?<=[.?!{TURN}{NOTE}] )|(?<={TURN}))"
-    # A name in capitals may be wrapped between its words.
-    rf"((?:(?<=[.?!] )[A-Z]{{2,24}}[\n{CUE_BREAK}](?=[A-Z]{{2}}))?"
-    rf"{_NAME}(?: (?:{_NAME}|#?\d{{1,2}})){{0,3}})"
-    rf"(?: ?\([^()]{{1,40}}\)| ?{NOTE}+)?:(?:(?!\S)|(?=[A-Z][a-z']))"
+_ASIDE = re.compile(r"[(（][^()（）]{0,200}[)）]|(?<![\w*])\*[^*\n]{1,60}\*(?![\w*])|(?<!\w)<\w[\w ]{0,40}>")
+# These are the beginnings of the words in notes such as "(laughs)".
+_SOUND_STEMS = word_set(
+    """applau beep cheer chuckl clears.throat cough crosstalk gasp giggl groan grunt inaudible indiscernible
+    indistinct laugh mumbl music scream sigh silence singing sneez sniff speaking unintelligible whisper
+    whistl aplaus beifall gelächter lachen lacht musik musique música rires risas risate risos
+    аплодисмент музыка смех 拍手 掌声 笑 音乐 音楽 박수 웃음 음악"""
 )
-_SENTENCE_END = re.compile(rf"(?:\A|[.?!…{TURN}]|--)[\"”')\]\s{NOTE}]*\Z")
-_CONTEXT = 240
+SOUND = re.compile(rf"\b(?:{'|'.join(sorted(_SOUND_STEMS))})", re.IGNORECASE)
+_ADDRESSING = word_set("i you we your my")
+
+# Broadcasters write their notes in capitals, on a line of their own and without brackets.
+_CAPITAL_LINE = re.compile(rf"{LINE_START}(?:- ?)?[A-Z][A-Z' ,&-]{{2,60}}{_LINE_END}")
+# These are stems, as patterns.
+_NOISE_VERBS = word_set(
+    """APPLAUD BANG BARK BEEP BLAR BLEEP BUZZ CHEER CHIM CHIRP CHUCKL CLANG CLANK CLAPP? CLATTER CLINK CLOS
+    COUGH CRACKL CRASH CREAK CRI CRY DING EXHAL GASP GIGGL GROAN GROWL GRUNT HISS HONK HOWL HUMM? INHAL JINGL
+    KNOCK LAUGH MEOW MOAN MURMUR MUTTER OPEN PANT PLAY RATTL REVV? RING ROAR RUMBL RUSTL SCOFF SCREAM SCREECH
+    SHATTER SHOUT SHRIEK SHUT SIGH SIZZL SLAMM? SMASH SNEEZ SNIFF SNOR SNORT SOBB? SPLASH SQUAWK SQUEAK SQUEAL
+    THUDD? THUMP TICK TOLL VIBRAT WAIL WHIMPER WHIRR? WHISPER WHISTL WHOOSH YAWN YELL"""
+)
+_NOISE_VERB = "|".join(sorted(_NOISE_VERBS))
+_NOISE = re.compile(
+    r"\b(?:APPLAUSE|BIRDSONG|CHATTER|DOORBELL|EXPLOSION|FOOTSTEPS|GUNFIRE|GUNSHOTS?|HORN|LAUGHTER|MUSIC"
+    r"|SILENCE|SIRENS?|THUNDER|INAUDIBLE|INDISTINCT|THROAT|(?:SOFT|LOUD|QUIET|HEAVI|NERVOUS|DEEP)LY"
+    rf"|(?<=^THEY )\w+|(?:{_NOISE_VERB})(?:E?S|ING)|(?:(?<=[^S]S )|(?<=ALL ))(?:{_NOISE_VERB})E?"
+    r"|KNOCK(?:S|ING)? (?:AT|ON) .*|(?<=^SPEAKS )[\w ]+)$"
+)
+# With any other verb, the subject must be a source of sound: "MACHINE LEARNING" has a note's grammar too.
+_NOISE_SOURCES = word_set(
+    """ALARM AUDIENCE BABY BAND BELL BIRD CAR CAT CHILD CHILDREN CHOIR CLOCK CROWD DOG DOOR ENGINE FIRE GLASS
+    GUN HORN HORSE KETTLE MAN MOTOR MUSIC PEOPLE (?:TELE)?PHONE RADIO RAIN SIREN SONG TAP THUNDER TIMER TRAIN
+    WATER WAVE WHISTLE WIND WOMAN"""
+)
+_NOISE_SOURCE = "|".join(sorted(_NOISE_SOURCES))
+_ACTION = re.compile(rf"^S?HE \w+S\b|\b(?:{_NOISE_SOURCE})S? \w+(?:[^SUI]S|ING)(?: (?:UP|ON|OFF|OUT|BY))?$")
+# These open an order, as in "KEEP PLAYING".
+_COMMANDS = word_set("keep stop start no don't")
+
+_SUBTITLING = (
+    r"(?:(?:english|closed|original) )?(?:sub(?:title)?s|subtitl(?:e|ed|ing)|subbed|caption(?:s|ed|ing)?"
+    r"|(?:re-?)?sync(?:ed|hed|hroni[sz]ed)?|ripped|encoded)"
+)
+_EDITING = r"(?:transcri(?:bed|pt|ption)|translat(?:ed|ion)|correct(?:ed|ions?)|review(?:ed)?|edited|timing)"
+_CREDIT = re.compile(
+    rf"{LINE_START}[-=~*:(\[ ]{{0,8}}(?:"
+    rf"(?:(?P<subtitling>{_SUBTITLING})|{_EDITING})"
+    rf"(?:(?:,| ?[&+/]| and)? ?(?:{_SUBTITLING}|{_EDITING})){{0,3}}"
+    r"(?:(?: \w+ed| made possible)?\s(?:by|courtesy of|copyright)\b|:)"
+    r"|(?:transcriber|translator|reviewer|subtitler|captioner):|downloaded from"
+    r"|©|(?:copyright|\(c\))\W+\d{4}"
+    r"|(?P<foreign>untertitel(?:ung)?(?: von| der| des| im auftrag| durch|:)"
+    r"|sous-titr(?:es|age)(?: \w+s)?(?: par| ?:)"
+    r"|subtítulos(?: \w+s)?(?: por|:)|legendas?(?: por| pel[ao]|:)|sottotitoli(?: creati| a cura| di|:)"
+    r"|ondertitel\w+(?: door|:)|субтитры(?: сделал| подготовил|:)|字幕(?:由|制作|提供|组|[:：]))"
+    r"|(?P<advert>advertise your product|support us and become|please rate this subtitle)"
+    r"|(?P<address>(?:https?://|www\.)\S+[^\s.?!])(?![^\x1e])"
+    rf")(?P<rest>[^{CUE_BREAK}]{{0,160}})(?![^{CUE_BREAK}])",
+    re.IGNORECASE,
+)
+_CLAUSE = re.compile(
+    r"\b(?:is|are|was|were|can|will|has|have|it|I|you|we|they|that|ist|sind|est|sont|es|son)\b"
+)
 
 
-def mask_unspoken(text: str) -> str:
-    """Return the text with notes overwritten by NOTE, and labels and other signs of a new speaker by TURN."""
+def mask_notes(text: str) -> str:
+    """Return the text with credits, lyrics and plain notes overwritten by NOTE, and bleeps by OMISSION."""
+    text = _OMISSION.sub(lambda match: mask(match[0], OMISSION), text)
+    text = _NOTES.sub(lambda match: mask(match[0], NOTE), text)
+    return _mask_capital_notes(_mask_credits(text))
+
+
+def mask_asides(text: str, vocabulary: Vocabulary) -> str:
+    """Return the text with its notes in round brackets, angle brackets or stars overwritten by NOTE."""
     all_caps = is_upper_case(text)
-    text = _NOTES.sub(lambda match: _mask(match, NOTE), text)
-    text = _TURN_MARK.sub(lambda match: _mask(match, TURN if _opens_turn(match) else NOTE), text)
-    text = _mask_labels(text, all_caps)
-    text = re.sub(rf"(?<={NOTE}):(?!\S)", TURN, text)
-    return _ASIDE.sub(lambda match: _mask(match, NOTE) if _is_note(match, all_caps) else match[0], text)
+    return _ASIDE.sub(
+        lambda match: mask(match[0], NOTE) if _is_note(match, all_caps, vocabulary) else match[0], text
+    )
 
 
-def is_upper_case(text: str) -> bool:
-    """Return whether capitals are so common that they mark neither names nor the starts of sentences."""
-    return sum(map(str.isupper, text)) > sum(map(str.islower, text))
+def mask(text: str, sign: str) -> str:
+    """Return a text of the same length, with `sign` for every character but the spaces and cue breaks."""
+    return re.sub(r"\S", sign, text)
 
 
-def _mask(match: re.Match[str], mask: str) -> str:
-    return re.sub(r"\S", mask, match[0])
-
-
-def _around(match: re.Match[str]) -> tuple[str, str]:
+def context(match: re.Match[str]) -> tuple[str, str]:
+    """Return the few lines of text before a match, and those after it."""
     text = match.string
     return text[max(0, match.start() - _CONTEXT) : match.start()], text[match.end() : match.end() + _CONTEXT]
 
 
-def _opens_turn(match: re.Match[str]) -> bool:
-    """A dash before a lower-case word only carries a sentence on."""
-    return match[0].startswith(">") or not _around(match)[1].lstrip()[:1].islower()
+def follows_sentence(before: str) -> bool:
+    """Return whether the text before something is empty or ends a sentence, notes aside."""
+    return bool(_SENTENCE_END.search(before))
 
 
-def _mask_labels(text: str, all_caps: bool) -> str:
-    names = Counter(match[1] for match in _LABEL.finditer(text))
-    # "Flour: Two cups" is no speaker if the video also speaks of "flour".
-    common_nouns = set(re.findall(r"\b[a-z]{3,}\b", text)) - ROLES if names else set()
-
-    def mask(match: re.Match[str]) -> str:
-        name = match[1]
-        is_noun = name.istitle() and name.lower() in common_nouns
-        return _mask(match, TURN) if not is_noun and _is_label(match, names[name] > 1, all_caps) else match[0]
-
-    return _LABEL.sub(mask, text)
+def _goes_on(after: str) -> bool:
+    return after.lstrip(f" \n{CUE_BREAK}{NOTE}")[:1].islower()
 
 
-def _is_label(match: re.Match[str], recurs: bool, all_caps: bool) -> bool:
-    name = match[1]
-    words = name.split()
-    before, after = _around(match)
-    announced = before.rstrip(" ").endswith(TURN)
-    if not all(word[0].isupper() or word[-1].isdigit() for word in words):
+def _mask_credits(text: str) -> str:
+    return _CREDIT.sub(lambda match: mask(match[0], NOTE) if _is_credit(match) else match[0], text)
+
+
+def _is_credit(match: re.Match[str]) -> bool:
+    """A lesson may well speak of subtitles or translations, but then in a sentence."""
+    before, after = context(match)
+    rest = match["rest"].strip()
+    is_first = not re.search(r"\w", before)
+    at_edge = (
+        is_first or not re.search(r"\w", after) or min(before.count(CUE_BREAK), after.count(CUE_BREAK)) < 2
+    )
+    if match["advert"]:
+        return True
+    if match["address"]:
+        return at_edge and follows_sentence(before) and not _goes_on(after)
+    if _CLAUSE.search(rest) or rest.endswith((",", "?")):
         return False
-    spoken = {bare(word) for word in words if len(word.rstrip(".")) > 1}
-    if spoken & FUNCTION_WORDS or (spoken & LEAD_INS and not spoken & ROLES):
-        return announced and recurs
-    stands_out = name.isupper() and not all_caps
-    capital_follows = not after.lstrip()[:1].islower()
-    if _SENTENCE_END.search(before):
-        return announced or recurs or stands_out or (capital_follows and len(words) <= 3)
-    after_note = before.rstrip().endswith(NOTE)
-    return recurs or (stands_out and capital_follows and (after_note or before.endswith(CUE_BREAK)))
+    if not (match["subtitling"] or match["foreign"]):
+        # A reader does say "Translated by Edward FitzGerald."
+        return at_edge and not rest.endswith(".") and not match[0].islower() and _stands_apart(match)
+    return not (rest.islower() and rest.endswith(".")) and _stands_apart(match)
 
 
-def _is_note(match: re.Match[str], all_caps: bool) -> bool:
-    """Round brackets and stars hold notes, but also spoken asides and stressed words."""
+def _stands_apart(match: re.Match[str]) -> bool:
+    """Return whether a line neither continues the sentence before it nor runs on into the next cue."""
+    before, after = context(match)
+    opens = follows_sentence(before) or not match[0].lstrip()[:1].islower()
+    # A name or an address is complete, even where the captions that follow it have no capitals.
+    is_complete = re.search(r"[A-Z]\S*$|\w\.[a-z]{2}", match["rest"].strip())
+    return opens and bool(is_complete or not _goes_on(after))
+
+
+def _mask_capital_notes(text: str) -> str:
+    if is_upper_case(_CAPITAL_LINE.sub("", text)) or text.isupper():
+        return text
+
+    def is_note(match: re.Match[str]) -> bool:
+        before, after = context(match)
+        line = match[0].strip("- ")
+        if _ADDRESSING.intersection(map(bare, line.split())) or line.lower().partition(" ")[0] in _COMMANDS:
+            return False
+        if _NOISE.search(line):
+            return " " in line or follows_sentence(before) or not _goes_on(after)
+        return bool(_ACTION.search(line)) and follows_sentence(before) and not _goes_on(after)
+
+    # A note that follows another comes after a sentence only once that one is masked.
+    for _ in range(2):
+        text = _CAPITAL_LINE.sub(lambda match: mask(match[0], NOTE) if is_note(match) else match[0], text)
+    return text
+
+
+def _is_note(match: re.Match[str], all_caps: bool, vocabulary: Vocabulary) -> bool:
+    """Brackets and stars hold notes, but also spoken asides, stressed words and code."""
     content = match[0][1:-1].strip()
     words = [bare(word) for word in content.split()]
-    before, after = _around(match)
-    if _SOUND.search(content) and len(words) <= 3 and words[0] not in CONJUNCTIONS:
+    before, after = context(match)
+    if SOUND.search(content) and len(words) <= 3 and words[0] not in vocabulary.conjunctions:
         return True
-    if _ADDRESSING.intersection(words[:1]) or {"i", "you", "we"}.intersection(words):
+    if match[0].startswith("<"):
+        return follows_sentence(before) and after[:1] in ("", CUE_BREAK)
+    if vocabulary.language == "en" and (
+        (_ADDRESSING | vocabulary.conjunctions).intersection(words[:1]) or {"i", "you", "we"} & set(words)
+    ):
         return False
     opens_line = before.rstrip(f" {TURN}{NOTE}")[-1:] in ("", "\n", CUE_BREAK)
     closes_line = after.lstrip(f" {NOTE}")[:1] in ("", "\n", CUE_BREAK)
@@ -117,5 +206,5 @@ def _is_note(match: re.Match[str], all_caps: bool) -> bool:
         return True
     if match[0].startswith("*"):
         return False
-    between_sentences = _SENTENCE_END.search(before) and not content.endswith((".", "?", "!"))
-    return bool(between_sentences) or (content.isupper() and not all_caps and len(words) > 1)
+    between_sentences = follows_sentence(before) and not content.endswith((".", "?", "!"))
+    return between_sentences or (content.isupper() and not all_caps and len(words) > 1)

@@ -1,97 +1,285 @@
-"""Cues become one stream of spoken words, each with the time that its cue suggests."""
+"""Cues become one stream of spoken words, each with its speaker and the time that its cue suggests."""
 
-import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import regex
+
 from how2.processing.text.cues import Cue, count_chars
-from how2.processing.text.unspoken import CUE_BREAK, NOTE, TURN, mask_unspoken
+from how2.processing.text.speakers import mask_speakers
+from how2.processing.text.unspoken import CUE_BREAK, NOTE, OMISSION, TURN, mask_asides, mask_notes
+from how2.processing.text.vocabulary import Vocabulary, bare, word_set
+from how2.processing.text.writing import (
+    COMMAS,
+    OWN_STOPS,
+    SURE_STOPS,
+    UNSPACED,
+    UNSPACED_LANGUAGES,
+    WIDE_CLOSERS,
+    WIDE_OPENERS,
+    is_unspaced,
+    visible,
+    words_per_character,
+)
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
-_INVISIBLE = re.compile(r"[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-# Chinese and Japanese put no space after a sentence.
-_TOKEN = re.compile(rf"{NOTE}+|{TURN}+|[^\s{NOTE}{TURN}。？！]+[。？！」』]*|\S")
-_CLOSING = re.compile(r"[.,;:?!…]+[\"”’')]*")
+# A longer run of characters is no word, and is taken in pieces that each count as several.
+_LONGEST_WORD = 200
+_CHARS_PER_WORD = 40
 
-# Seconds per character of brisk speech.
-_PACE = 0.06
+_CONTROLS = regex.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+# For players that know no right-to-left text, subtitlers move a line's last mark to its start.
+_MOVED_STOP = regex.compile(r"(?m)^([.,?!])([\p{Hebrew}\p{Arabic}].*\w)$")
+_MASKS = NOTE + TURN + OMISSION
+_WIDE_MARKS = f"{SURE_STOPS}{WIDE_CLOSERS}，、；："
+# A token is a run of one mask, a character of an unspaced script, or a word, each with its punctuation.
+_TOKEN = regex.compile(
+    rf"{NOTE}+|{TURN}+|{OMISSION}+"
+    rf"|[{WIDE_OPENERS}“‘(]{{0,3}}[{UNSPACED}]\p{{M}}{{0,9}}[^\P{{P}}\p{{Ps}}\p{{Pi}}]{{0,9}}"
+    rf"|[{WIDE_OPENERS}]?[^\s{_MASKS}{UNSPACED}{_WIDE_MARKS}{WIDE_OPENERS}]{{1,{_LONGEST_WORD}}}"
+    rf"(?:[{_WIDE_MARKS}][{_WIDE_MARKS}\"”’»)]{{0,9}})?|\S"
+)
+_CLOSING = regex.compile(rf"[.:?!…{COMMAS}{SURE_STOPS}]+[\"”’»')]*")
+_FINISHED = regex.compile(rf"[.?!{SURE_STOPS}][\"”’»')\s{WIDE_CLOSERS}]*$")
+_BROKEN_WORD = regex.compile(r"[\p{L}\d][-‐\xad]$")
+# A hyphen before one of these is suspended, as in "pre- and post-war".
+_CONNECTIVES = word_set("and or to und oder bis et ou y o e en of och og eller")
+_ENGLISH_SUFFIX = regex.compile(r"(?:ing|ed|ly|[ts]ion|ment|ness|ture|ity|ous|ful|ence|ance|ers?)s?")
+
+# These are in seconds per character: brisk speech, unhurried speech, and slower than anyone speaks.
+_BRISK_PACE = 0.06
+_EASY_PACE = 0.1
+_SLOWEST_PACE = 0.4
+# A cue may stay on screen for this many seconds after its words, and no word lasts longer.
+_LONGEST_STAY = 15.0
 
 
 @dataclass(slots=True)
 class CueWord:
-    """This is a word with its punctuation, and its times in seconds as estimated from its cue."""
+    """This is a word with its punctuation, or one character of a script without spaces between words."""
 
     text: str
+    # These are seconds, as estimated from the cue.
     start: float
     end: float
+    # It counts as `size` words, and `position` words come before it.
+    size: float
+    position: float
+    speaker: str | None
     opens_cue: bool
     opens_turn: bool
+    opens_utterance: bool
+    # No space stands before it.
+    joined: bool
+    # Speech that was not written down, such as a bleeped word, lies beside it.
+    beside_omission: bool = False
 
 
-def spoken_words(cues: Sequence[Cue]) -> list[CueWord]:
-    """Return the words of the cues, without notes, lyrics and speakers' labels."""
+def spoken_words(cues: Sequence[Cue], vocabulary: Vocabulary, duration: float | None) -> list[CueWord]:
+    """Return the words of the cues, without notes, lyrics, credits and speakers' labels."""
     if not cues:
         return []
-    whole = CUE_BREAK.join(_CONTROLS.sub(" ", cue.text) for cue in cues)
-    texts = mask_unspoken(whole.replace(". . .", "...")).split(CUE_BREAK)
-    starts = sorted(cue.start for cue in cues)
-    words: list[CueWord] = []
-    speaker, new_turn = None, False
-    for cue, text in zip(cues, texts, strict=True):
-        if cue.speaker not in (None, speaker):
-            speaker, new_turn = cue.speaker, True
-        opens_cue = True
-        for token, start, end in _timed_tokens(text, cue, _spoken_end(cue, starts)):
-            if token.startswith(TURN):
-                new_turn = True
-            elif _CLOSING.fullmatch(token) and words and not new_turn and not opens_cue:
-                _attach(words[-1], token)
-            elif not token.startswith(NOTE):
-                words.append(CueWord(token, start, end, opens_cue, new_turn))
-                opens_cue = new_turn = False
-    return words
+    shown = CUE_BREAK.join(_tidy(cue.text) for cue in cues)
+    masked, names = mask_speakers(mask_notes(shown), shown, vocabulary)
+    stream = _WordStream(vocabulary, masked)
+    offset = 0
+    texts = mask_asides(masked, vocabulary).split(CUE_BREAK)
+    for cue, text, end in zip(cues, texts, _spoken_ends(cues, duration), strict=True):
+        stream.open_cue(cue)
+        for token, start, stop in _timed_tokens(text, cue, end):
+            stream.add(token, start, stop, names.get(offset + token.start()))
+        stream.close_cue()
+        offset += len(text) + 1
+    return stream.words
 
 
-def _attach(word: CueWord, punctuation: str) -> None:
-    """Punctuation that stands alone, as it does where a note was taken out, closes the word before it."""
-    if not word.text.endswith((".", "?", "!")):
-        word.text = word.text.rstrip(",;:") + punctuation
+def _tidy(text: str) -> str:
+    text = visible(_CONTROLS.sub(" ", text)).replace(". . .", "...")
+    return text if text.isascii() else _MOVED_STOP.sub(r"\2\1", text)
 
 
-def _spoken_end(cue: Cue, starts: list[float]) -> float:
-    """A cue may stay on screen beside the next one, but its words are over by then."""
-    brisk_end = max(
-        [cue.start + _PACE * count_chars(cue.text), *(time + _PACE for _, time in cue.word_times)]
-    )
-    end = cue.end if cue.end > cue.start else brisk_end
-    following = bisect_right(starts, cue.start)
-    return min(end, max(starts[following], brisk_end)) if following < len(starts) else end
+class _WordStream:
+    """This collects tokens into words, and keeps track of who speaks."""
+
+    def __init__(self, vocabulary: Vocabulary, whole_text: str) -> None:
+        self.words: list[CueWord] = []
+        self._vocabulary = vocabulary
+        self._spellings = set(map(bare, whole_text.split()))
+        self._speaker: str | None = None
+        self._new_turn = self._new_utterance = self._broken_word = False
+
+    def open_cue(self, cue: Cue) -> None:
+        """Begin a cue, whose tokens `add` then takes in order."""
+        self._cue = cue
+        self._opens_cue = True
+        self._after_note = self._after_omission = False
+        self._last_end = 0
+        self._new_utterance |= cue.opens_utterance
+        if cue.speaker:
+            self._change_speaker(cue.speaker)
+
+    def close_cue(self) -> None:
+        """End the cue that was begun."""
+        if self._after_omission and self._is_mid_sentence():
+            self.words[-1].beside_omission = True
+
+    def add(self, token: regex.Match[str], start: float, end: float, name: str | None) -> None:
+        """Take a token of the masked text. `name` is the speaker's, if the token is a label."""
+        text = token[0]
+        if text[0] == TURN:
+            # A dash that opens a cue does not overrule the cue's own voice.
+            self._change_speaker(name or (self._cue.speaker if self._opens_cue else None))
+        elif text[0] == OMISSION and not self._opens_cue and self._is_mid_sentence():
+            self.words[-1].beside_omission = True
+        elif text[0] == OMISSION:
+            self._after_omission = True
+        elif text[0] != NOTE:
+            self._add_text(text, token.string[self._last_end : token.start()], start, end)
+            self._last_end = token.end()
+        self._after_note = text[0] in _MASKS
+
+    def _change_speaker(self, name: str | None) -> None:
+        self._new_turn |= name is None or name != self._speaker
+        self._speaker = name
+
+    def _is_mid_sentence(self) -> bool:
+        return bool(self.words) and not self._new_turn and not _FINISHED.search(self.words[-1].text)
+
+    def _add_text(self, text: str, gap: str, start: float, end: float) -> None:
+        """Take a word or a mark. `gap` is what lies between it and the last one in the cue."""
+        continues = bool(self.words) and not self._new_turn
+        wraps = self._opens_cue or "\n" in gap
+        if continues and self._broken_word and wraps and self._mend(text, start, end):
+            return
+        self._broken_word = bool(_BROKEN_WORD.search(text))
+        text = unicodedata.normalize("NFC", text.replace("\xad", ""))
+        is_french = self._vocabulary.language == "fr"
+        is_own_stop = text == OWN_STOPS.get(self._vocabulary.language)
+        if _CLOSING.fullmatch(text) or is_own_stop or (is_french and text.startswith("»")):
+            if continues and is_french and not self._after_note and text[0] in "?!:;»":
+                self.words[-1].text += f" {text}"
+                return
+            if continues and (not self._opens_cue or (self._after_note and text in ".?!,")):
+                self._attach(text)
+                return
+            if self._after_note:
+                self._after_omission &= not _FINISHED.search(text)
+                return
+        if self._after_note and (self._opens_cue or not self._is_mid_sentence()):
+            # What is left of a note's punctuation does not belong to the speech after it.
+            text = text.lstrip(",;:") if text.strip("-–—") else ""
+        if text:
+            self._append(text, start, end, joined=continues and self._is_joined(text, gap, wraps))
+
+    def _append(self, text: str, start: float, end: float, joined: bool) -> None:
+        last = self.words[-1] if self.words else None
+        size = words_per_character(text) if _is_character(text) else max(1, len(text) // _CHARS_PER_WORD)
+        self.words.append(
+            CueWord(
+                text,
+                start,
+                end,
+                size,
+                position=last.position + last.size if last else 0,
+                speaker=self._speaker,
+                opens_cue=self._opens_cue,
+                opens_turn=self._new_turn,
+                opens_utterance=self._new_utterance,
+                joined=joined,
+                beside_omission=self._after_omission,
+            )
+        )
+        self._opens_cue = self._new_turn = self._new_utterance = self._after_omission = False
+
+    def _attach(self, punctuation: str) -> None:
+        """Punctuation that stands alone, as it does where a note was taken out, closes the word before it."""
+        word = self.words[-1]
+        if not word.text.endswith((".", "?", "!")) and len(word.text) < _LONGEST_WORD:
+            word.text = word.text.rstrip(",;:") + punctuation
+
+    def _is_joined(self, text: str, gap: str, wraps: bool) -> bool:
+        """Return whether no space belongs before a token. In an unspaced script, a line break is no space."""
+        if not wraps and (not gap or " " in gap):
+            return not gap
+        sides = is_unspaced(self.words[-1].text), is_unspaced(text)
+        return any(sides) if self._vocabulary.language in UNSPACED_LANGUAGES else all(sides)
+
+    def _mend(self, rest: str, start: float, end: float) -> bool:
+        """Join a word that a hyphen broke at the end of a line, and return whether there was one."""
+        word, vocabulary = self.words[-1], self._vocabulary
+        head, tail = bare(word.text.rstrip("-‐")), bare(rest)
+        is_soft = not word.text.endswith(("-", "‐"))
+        # A hyphen also marks a speaker who stammers or breaks off.
+        whole_words = vocabulary.pronouns | vocabulary.conjunctions | vocabulary.non_final
+        breaks_off = tail.startswith(head) or head in whole_words or tail in whole_words
+        starts_anew = self._opens_cue and (
+            start - word.end > 1 or (rest.istitle() and vocabulary.language != "de")
+        )
+        if not rest[0].isalnum() or len(word.text + rest) > _LONGEST_WORD:
+            return False
+        if not is_soft and (breaks_off or starts_anew or tail in _CONNECTIVES):
+            return False
+        is_one_word = head + tail in self._spellings or (
+            rest.islower() if vocabulary.language == "de" else _ENGLISH_SUFFIX.fullmatch(tail)
+        )
+        word.text = (word.text.rstrip("-‐") if is_one_word else word.text) + rest.replace("\xad", "")
+        word.end = max(word.end, min(end, word.start + _LONGEST_STAY))
+        self._broken_word, self._opens_cue = bool(_BROKEN_WORD.search(rest)), False
+        return True
 
 
-def _timed_tokens(text: str, cue: Cue, cue_end: float) -> Iterator[tuple[str, float, float]]:
+def _is_character(token: str) -> bool:
+    return is_unspaced(token) and not any(char.isascii() and char.isalnum() for char in token)
+
+
+def _spoken_ends(cues: Sequence[Cue], duration: float | None) -> Iterator[float]:
+    """Yield when each cue's words are over, which may be long before it leaves the screen."""
+    all_starts = sorted(cue.start for cue in cues)
+    # Two speakers may talk at once, so only a speaker's own next cue cuts one short.
+    starts_by_speaker = defaultdict(list)
+    for cue in sorted(cues, key=lambda cue: cue.start):
+        starts_by_speaker[cue.speaker].append(cue.start)
+    for cue in cues:
+        length = count_chars(cue.text)
+        brisk_end = max(
+            [cue.start + _BRISK_PACE * length, *(time + _BRISK_PACE for _, time in cue.word_times)]
+        )
+        end = cue.end if cue.end > cue.start else brisk_end
+        is_runaway = end - cue.start > _LONGEST_STAY + _SLOWEST_PACE * length
+        if is_runaway:
+            end = max(brisk_end, cue.start + _EASY_PACE * length)
+        starts = starts_by_speaker[cue.speaker] if cue.speaker and not is_runaway else all_starts
+        following = bisect_right(starts, cue.start)
+        if following < len(starts):
+            end = min(end, max(starts[following], brisk_end))
+        # A cue that starts after the media's end stays as it is, since the aligner may find it shifted.
+        yield min(end, duration) if duration and cue.start < duration else end
+
+
+def _timed_tokens(text: str, cue: Cue, cue_end: float) -> Iterator[tuple[regex.Match[str], float, float]]:
     """Yield (token, start, end), with times interpolated by length between those that are known."""
-    word_times = {0: cue.start, **dict(cue.word_times), count_chars(text): cue_end}
-    known = sorted(word_times)
+    inner = {position: min(time, cue_end) for position, time in cue.word_times}
+    times = {0: cue.start, **inner, count_chars(text): cue_end}
+    known = sorted(times)
 
     def time_at(position: int) -> float:
         index = bisect_left(known, position)
         if known[index] == position:
-            return word_times[position]
+            return times[position]
         left, right = known[index - 1], known[index]
-        return word_times[left] + (word_times[right] - word_times[left]) * (position - left) / (right - left)
+        return times[left] + (times[right] - times[left]) * (position - left) / (right - left)
 
     position = 0
-    for token in _TOKEN.findall(text):
-        start, end = time_at(position), time_at(position + len(token))
-        position += len(token)
-        if cue.word_times:
+    for token in _TOKEN.finditer(text):
+        start, end = time_at(position), time_at(position + len(token[0]))
+        position += len(token[0])
+        if inner:
             # Only starts are given, so a pause would otherwise hide in the word before it.
-            end = min(end, start + _longest_duration(token))
-        if visible := unicodedata.normalize("NFC", _INVISIBLE.sub("", token)):
-            yield visible, start, end
+            end = min(end, start + _longest_duration(token[0]))
+        yield token, start, min(end, start + _LONGEST_STAY)
 
 
 def _longest_duration(word: str) -> float:
-    return 0.3 + _PACE * (len(word) + 3 * sum(map(str.isdigit, word)))
+    return 0.3 + _BRISK_PACE * (len(word) + 3 * sum(map(str.isdigit, word)))

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from how2.processing.text.cues import Cue, Subtitles, cue_from_pieces
+from how2.processing.text.readers.markup import unescape_again
 
 _OFFSET = re.compile(r"(\d{1,18}(?:\.\d+)?)(h|ms|m|s|f|t|)")
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d?(?:\.\d+)?)(?::(\d{1,3})(?:\.\d+)?)?")
@@ -13,6 +14,14 @@ _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d?(?:\.\d+)?)(?::(\d{1,3})(?:\.
 
 def read_ttml(text: str) -> Subtitles:
     """Return the cues of a TTML file, one per paragraph."""
+    root = parse_xml(text)
+    names = {agent.get("id"): agent.findtext("name", "").strip() for agent in root.iter("agent")}
+    cues = _cues(root, 0.0, None, _Clock(root))
+    return Subtitles([cue._replace(speaker=names.get(cue.speaker) or cue.speaker) for cue in cues])
+
+
+def parse_xml(text: str) -> Element:
+    """Return the root of an XML document, with no namespaces in its tags and attributes."""
     if "<!ENTITY" in text:
         raise ValueError("it defines XML entities, which subtitles have no use for")
     try:
@@ -22,7 +31,7 @@ def read_ttml(text: str) -> Subtitles:
     for element in root.iter():
         element.tag = _local(element.tag)
         element.attrib = {_local(name): value for name, value in element.attrib.items()}
-    return Subtitles(list(_cues(root, 0.0, None, _Clock(root))))
+    return root
 
 
 class _Clock:
@@ -82,7 +91,7 @@ def _cue(paragraph: Element, start: float, end: float | None, clock: _Clock) -> 
 
 
 def _pieces(element: Element, origin: float, clock: _Clock) -> Iterator[tuple[float | None, str]]:
-    yield None, re.sub(r"\s+", " ", element.text or "")
+    yield None, _text(element.text)
     for child in element:
         if child.tag == "br":
             yield None, "\n"
@@ -91,4 +100,8 @@ def _pieces(element: Element, origin: float, clock: _Clock) -> Iterator[tuple[fl
             if "begin" in child.attrib:
                 yield start, ""
             yield from _pieces(child, start, clock)
-        yield None, re.sub(r"\s+", " ", child.tail or "")
+        yield None, _text(child.tail)
+
+
+def _text(content: str | None) -> str:
+    return unescape_again(re.sub(r"\s+", " ", content or ""))

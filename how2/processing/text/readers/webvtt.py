@@ -1,13 +1,15 @@
-"""WebVTT and SubRip share their shape: a line of times, then text with tags.
+"""WebVTT, SubRip and YouTube's SBV share their shape: a line of times, then text with tags.
 
 Libraries for these either drop the times inside a cue or read cue names and comments as speech.
 """
 
-import html
 import re
-from itertools import pairwise, takewhile
+from collections.abc import Iterator
+from itertools import accumulate, pairwise, takewhile
 
-from how2.processing.text.cues import Cue, Subtitles, cue_from_pieces
+from how2.processing.text.cues import Cue, Subtitles, count_chars, cue_from_pieces
+from how2.processing.text.readers.markup import plain_text
+from how2.processing.text.rolling import merge_highlights
 
 _TIME = r"-?(?:\d{1,4}:)?\d{1,3}:\d{1,2}(?:[.,]\d{1,9}|:\d{3})?"
 _TIMING = re.compile(rf"\s*({_TIME})\s*[-–—]{{1,3}} ?>\s*({_TIME})(?!\S)")
@@ -16,29 +18,67 @@ _OTHER_BLOCK = re.compile(r"(NOTE|STYLE|REGION)\b")
 
 _INNER_TIME = re.compile(rf"<({_TIME})>")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
-_LINE_BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
-# The standard takes every "<" for a tag, but people write "x < 5" and "<3".
-_TAG = re.compile(r"<(?:[/.a-zA-Z]|\d+:)[^<>]*>|< ?/? ?[biu] ?>|\{\\[^{}]*\}|\{/?[biu]\}")
 _UNCLOSED_TAG = re.compile(r"<[^\s>]{0,40}\s*\Z")
 _RECOGNISED_WORD = re.compile(r"\d><c> ")
+
+SBV_TIMING = re.compile(r"^[ \t]*(\d+:\d\d:\d\d\.\d+), ?(\d+:\d\d:\d\d\.\d+)[ \t]*$", re.MULTILINE)
+
+# A stream's segments, joined into one file, each keep their header and may have a clock of their own.
+_HEADER = re.compile(r"^(?=\ufeff?WEBVTT)", re.MULTILINE)
+_STREAM_TICKS = re.compile(r"^X-TIMESTAMP-MAP=.*MPEGTS:(\d{1,12})", re.MULTILINE)
+_LOCAL_TIME = re.compile(rf"^X-TIMESTAMP-MAP=.*LOCAL:({_TIME})", re.MULTILINE)
+_TICKS_PER_SECOND = 90_000
+_TICKS_WRAP_AT = 2**33
 
 
 def read_webvtt(text: str) -> Subtitles:
     """Return the cues of a WebVTT file, with their voices and word times."""
-    cues = []
-    for start, end, lines in _blocks(text):
-        # An editor may have trimmed the line of one space with which YouTube opens a cue.
-        if len(lines) > 1 and not lines[0] and not _OTHER_BLOCK.match(lines[1]):
-            lines[0] = " "
-        payload = "\n".join(takewhile(bool, lines))
-        cues.append(_cue(_UNCLOSED_TAG.sub("", payload), start, end))
+    cues: list[Cue] = []
+    for segment, offset in _segments(text):
+        earlier = range(max(0, len(cues) - 4), len(cues))
+        for cue in merge_highlights(_webvtt_cues(segment, offset)):
+            # A cue that crosses from one segment into the next is in both.
+            touching = (at for at in earlier if cue.start <= cues[at].end + 0.01)
+            same = (at for at in touching if cues[at].text.split() == cue.text.split())
+            if (index := next(same, None)) is None:
+                cues.append(cue)
+            else:
+                cues[index] = cues[index]._replace(end=max(cues[index].end, cue.end))
     return Subtitles(cues, automatic=bool(_RECOGNISED_WORD.search(text)))
 
 
 def read_subrip(text: str) -> Subtitles:
     """Return the cues of a SubRip file."""
     blocks = _blocks(text, numbered=True)
-    return Subtitles([_cue("\n".join(lines), start, end) for start, end, lines in blocks])
+    styled = (each for start, end, lines in blocks for each in _cues("\n".join(lines), start, end))
+    return Subtitles(merge_highlights(styled))
+
+
+def read_sbv(text: str) -> Subtitles:
+    """Return the cues of an SBV file, which YouTube Studio saves."""
+    return read_webvtt(SBV_TIMING.sub(r"\1 --> \2", text).replace("[br]", "\n"))
+
+
+def _segments(text: str) -> Iterator[tuple[str, float]]:
+    """Yield each part that has a header, and the seconds by which its clock starts after the first part's."""
+    origin = None
+    for segment in _HEADER.split(text):
+        ticks, local = _STREAM_TICKS.search(segment), _LOCAL_TIME.search(segment)
+        if not (ticks and local):
+            yield segment, 0.0
+            continue
+        origin = origin or (int(ticks[1]), _seconds(local[1]))
+        elapsed = (int(ticks[1]) - origin[0]) % _TICKS_WRAP_AT / _TICKS_PER_SECOND
+        yield segment, elapsed - (_seconds(local[1]) - origin[1])
+
+
+def _webvtt_cues(text: str, offset: float) -> Iterator[tuple[Cue, str]]:
+    for start, end, lines in _blocks(text):
+        # An editor may have trimmed the line of one space with which YouTube opens a cue.
+        if len(lines) > 1 and not lines[0] and not _OTHER_BLOCK.match(lines[1]):
+            lines[0] = " "
+        payload = _UNCLOSED_TAG.sub("", "\n".join(takewhile(bool, lines)))
+        yield from _cues(payload, max(0.0, start + offset), max(0.0, end + offset), offset)
 
 
 def _blocks(text: str, numbered: bool = False) -> list[tuple[float, float, list[str]]]:
@@ -82,9 +122,17 @@ def _seconds(written: str) -> float:
     return round(sum(float(part) * 60**power for power, part in enumerate(reversed(clock.split(":")))), 3)
 
 
-def _cue(payload: str, start: float, end: float) -> Cue:
-    voice = _VOICE.search(payload)
-    parts = _INNER_TIME.split(_LINE_BREAK.sub("\n", payload))
-    times = [None, *map(_seconds, parts[1::2])]
-    texts = [html.unescape(_TAG.sub("", part)).replace("\0", "\ufffd") for part in parts[::2]]
-    return cue_from_pieces(zip(times, texts, strict=True), start, end, voice[1].strip() if voice else None)
+def _cues(payload: str, start: float, end: float, offset: float = 0.0) -> Iterator[tuple[Cue, str]]:
+    """Yield a cue for each voice in a block, with its marked-up text. They share the time by length."""
+    voices = list(_VOICE.finditer(payload))
+    changes = [voice.start() for before, voice in pairwise(voices) if voice[1] != before[1]]
+    turns = [payload[first:last] for first, last in pairwise([0, *changes, len(payload)])]
+    lengths = list(accumulate(1 + count_chars(plain_text(turn)) for turn in turns))
+    inner = [start + (end - start) * length / lengths[-1] for length in lengths[:-1]]
+    for turn, (first, last) in zip(turns, pairwise([start, *inner, end]), strict=True):
+        voice = _VOICE.search(turn)
+        parts = _INNER_TIME.split(turn)
+        times = [None, *(_seconds(time) + offset for time in parts[1::2])]
+        speaker = " ".join(plain_text(voice[1] if voice else "").split()) or None
+        cue = cue_from_pieces(zip(times, map(plain_text, parts[::2]), strict=True), first, last, speaker)
+        yield cue, "".join(parts[::2])
