@@ -59,6 +59,8 @@ class Sentence(Struct, kw_only=True):
     translations: dict[str, str] = {}
     # The text as its source has it, if a correction has changed it.
     written: str | None = None
+    # For machine text: the mean probability that Whisper gave its tokens.
+    confidence: float | None = None
     # The name that the subtitles or the transcript give to whoever says it.
     speaker: str | None = None
     # Some of its speech is missing from the text, as where YouTube writes "[ __ ]".

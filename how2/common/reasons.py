@@ -62,6 +62,9 @@ REASONS = {
     "subtitles_too_large": Reason("Subtitles over 20 MB", "Split the video and its subtitles."),
     "not_a_transcript": Reason("The text file is not a transcript", "Rename it, or replace it with one."),
     "wrong_language": Reason("In another language", "Use another work folder, with its `--language`."),
+    "no_speech": Reason(
+        "No speech to transcribe", "If there is some, give the video subtitles or a transcript."
+    ),
     # The official How2.
     "no_text": Reason("The official text is lacking", "Name a copy that has it with `--from`."),
     "no_offsets": Reason(

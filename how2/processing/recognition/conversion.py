@@ -1,0 +1,141 @@
+"""Converting a Whisper checkpoint from the form of transformers to that of CTranslate2, without torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+from ctranslate2.specs import WhisperSpec
+
+from how2.common.errors import How2Error
+from how2.common.files import read_text
+from how2.common.neural import first_sentence
+
+Weights = dict[str, np.ndarray]
+
+_TIMESTAMP_SECONDS = 0.02
+
+
+def convert_checkpoint(source: Path, target: Path) -> None:
+    """Write the checkpoint in the folder `source` to the empty folder `target`, with float16 weights."""
+    try:
+        spec = _model_spec(source)
+        spec.validate()
+    except KeyError as error:
+        raise How2Error(f"{source} does not hold a whole Whisper model: it lacks {error}.") from error
+    except (ValueError, safetensors.SafetensorError) as error:
+        raise How2Error(f"The model in {source} is damaged: {first_sentence(error)}") from error
+    spec.optimize(quantization="float16")
+    spec.save(str(target))
+
+
+def _model_spec(source: Path) -> WhisperSpec:
+    config = _read_json(source / "config.json")
+    if (source / "generation_config.json").is_file():
+        config |= _read_json(source / "generation_config.json")
+    weights = _read_weights(source)
+    spec = WhisperSpec(
+        config["encoder_layers"],
+        config["encoder_attention_heads"],
+        config["decoder_layers"],
+        config["decoder_attention_heads"],
+    )
+    _fill_encoder(spec.encoder, weights)
+    _fill_decoder(spec.decoder, weights)
+
+    vocabulary = _read_vocabulary(source, config["vocab_size"])
+    spec.register_vocabulary(vocabulary)
+    spec.config.lang_ids = list(
+        range(vocabulary.index("<|startoftranscript|>") + 1, vocabulary.index("<|translate|>"))
+    )
+    spec.config.suppress_ids = config.get("suppress_tokens") or []
+    spec.config.suppress_ids_begin = config.get("begin_suppress_tokens") or []
+    # Where a checkpoint does not say which heads follow the audio, Whisper takes the upper layers' heads.
+    spec.config.alignment_heads = config.get("alignment_heads") or [
+        (layer, head)
+        for layer in range(config["decoder_layers"] // 2, config["decoder_layers"])
+        for head in range(config["decoder_attention_heads"])
+    ]
+    # With these two files, faster-whisper can load the folder too.
+    for path in (source / "tokenizer.json", source / "preprocessor_config.json"):
+        if path.is_file():
+            spec.register_file(str(path))
+    return spec
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(read_text(path))
+
+
+def _read_weights(folder: Path) -> Weights:
+    weights = {}
+    for path in [*folder.glob("model.safetensors"), *folder.glob("model-*.safetensors")]:
+        for name, tensor in safetensors.deserialize(path.read_bytes()):
+            if tensor["dtype"] == "BF16":
+                # NumPy has no bfloat16, which is the upper half of a float32.
+                values = (np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16).view(np.float32)
+            else:
+                values = np.frombuffer(tensor["data"], {"F16": "<f2", "F32": "<f4"}[tensor["dtype"]])
+            weights[name.removeprefix("model.")] = values.reshape(tensor["shape"])
+    return weights
+
+
+def _read_vocabulary(folder: Path, size: int) -> list[str]:
+    """Return the tokens in the order of their ids. Older tokenizers leave out the timestamps at the end."""
+    if (folder / "tokenizer.json").is_file():
+        tokenizer = _read_json(folder / "tokenizer.json")
+        ids = tokenizer["model"]["vocab"] | {
+            each["content"]: each["id"] for each in tokenizer["added_tokens"]
+        }
+    else:
+        ids = _read_json(folder / "vocab.json") | _read_json(folder / "added_tokens.json")
+    tokens = sorted(ids, key=ids.get)[:size]
+    return tokens + [f"<|{step * _TIMESTAMP_SECONDS:.2f}|>" for step in range(size - len(tokens))]
+
+
+def _fill_encoder(encoder: Any, weights: Weights) -> None:
+    _fill(encoder.conv1, weights, "encoder.conv1")
+    _fill(encoder.conv2, weights, "encoder.conv2")
+    encoder.position_encodings.encodings = weights["encoder.embed_positions.weight"]
+    for number, layer in enumerate(encoder.layer):
+        _fill_layer(layer, weights, f"encoder.layers.{number}")
+    _fill_norm(encoder.layer_norm, weights, "encoder.layer_norm")
+
+
+def _fill_decoder(decoder: Any, weights: Weights) -> None:
+    decoder.embeddings.weight = weights["decoder.embed_tokens.weight"]
+    decoder.position_encodings.encodings = weights["decoder.embed_positions.weight"]
+    for number, layer in enumerate(decoder.layer):
+        name = f"decoder.layers.{number}"
+        _fill_layer(layer, weights, name)
+        _fill_attention(layer.attention, weights, f"{name}.encoder_attn", ["q", "kv"])
+    _fill_norm(decoder.layer_norm, weights, "decoder.layer_norm")
+    decoder.projection.weight = weights.get("proj_out.weight", decoder.embeddings.weight)
+
+
+def _fill_layer(layer: Any, weights: Weights, name: str) -> None:
+    _fill_attention(layer.self_attention, weights, f"{name}.self_attn", ["qkv"])
+    _fill(layer.ffn.linear_0, weights, f"{name}.fc1")
+    _fill(layer.ffn.linear_1, weights, f"{name}.fc2")
+    _fill_norm(layer.ffn.layer_norm, weights, f"{name}.final_layer_norm")
+
+
+def _fill_attention(attention: Any, weights: Weights, name: str, groups: list[str]) -> None:
+    """Fill an attention block. Each group names the projections that CTranslate2 computes in one product."""
+    # Whisper's keys have no bias.
+    weights.setdefault(f"{name}.k_proj.bias", np.zeros_like(weights[f"{name}.q_proj.bias"]))
+    for linear, group in zip(attention.linear[:-1], groups, strict=True):
+        _fill(linear, weights, *(f"{name}.{part}_proj" for part in group))
+    _fill(attention.linear[-1], weights, f"{name}.out_proj")
+    _fill_norm(attention.layer_norm, weights, f"{name}_layer_norm")
+
+
+def _fill(layer: Any, weights: Weights, *names: str) -> None:
+    """Fill a linear or convolutional layer with the named layers' weights, stacked."""
+    layer.weight = np.concatenate([weights.pop(f"{name}.weight") for name in names])
+    layer.bias = np.concatenate([weights.pop(f"{name}.bias") for name in names])
+
+
+def _fill_norm(norm: Any, weights: Weights, name: str) -> None:
+    norm.gamma, norm.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]

@@ -1,0 +1,61 @@
+"""What the recogniser wrote, how it becomes sentences, and which of those to trust.
+
+Importing this module loads no recogniser.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from msgspec import Struct
+
+from how2.processing.text.cues import cue_from_pieces
+from how2.processing.text.sentences import split_sentences
+from how2.records import Sentence
+
+MACHINE = "machine"
+MIN_AGREEMENT = 0.4
+
+
+class TimedWord(Struct, array_like=True, gc=False):
+    """A word as Whisper wrote it, with its rough times in seconds and the probability of each token."""
+
+    text: str
+    start: float
+    end: float
+    probabilities: list[float]
+
+
+# The words of one window of speech. A sentence may run on into the next.
+Passage = list[TimedWord]
+
+
+def machine_sentences(
+    passages: Sequence[Passage],
+    max_words: int | None = None,
+    max_seconds: float | None = None,
+    *,
+    video_id: str = "",
+    language: str = "en",
+) -> list[Sentence]:
+    """Return the sentences, each with Whisper's confidence. The arguments are those of `split_sentences`.
+
+    The text is split as subtitles are, which also removes Whisper's notes of sounds and its marked lyrics.
+    """
+    cues = [
+        cue_from_pieces([(word.start, word.text) for word in words], words[0].start, words[-1].end)
+        for words in passages
+    ]
+    sentences = split_sentences(cues, max_words, max_seconds, video_id=video_id, language=language)
+    words = [word for words in passages for word in words]
+    starts = [word.start for word in words]
+    for sentence in sentences:
+        first = min(bisect_left(starts, sentence.start or 0.0), len(words) - 1)
+        end = bisect_left(starts, sentence.end or 0.0, first + 1)
+        sentence.origin, sentence.confidence = MACHINE, confidence(words[first:end])
+    return sentences
+
+
+def confidence(words: Iterable[TimedWord]) -> float:
+    """Return the mean probability of the words' tokens."""
+    return round(fmean(each for word in words for each in word.probabilities), 3)

@@ -1,0 +1,166 @@
+import ctranslate2
+import pytest
+
+from how2.common.errors import How2Error, Unusable
+from how2.processing.media.audio import read_audio
+from how2.processing.recognition.machine_text import machine_sentences
+from how2.processing.recognition.whisper import Whisper
+from tests.recognition.sounds import (
+    FIRST,
+    SECOND,
+    THIRD,
+    error_rate,
+    heard,
+    lesson,
+    music,
+    noise,
+    recording,
+    silence,
+    speech,
+)
+
+needs_no_gpu = pytest.mark.skipif(
+    ctranslate2.get_cuda_device_count() > 0, reason="needs a machine with no GPU"
+)
+
+
+def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_path):
+    media = recording(tmp_path, music(60), speech(FIRST), music(35), speech(SECOND), silence(5))
+    first, second = sentences = heard(recogniser, media, video_id="talk")
+    assert [each.id for each in sentences] == ["talk_0", "talk_1"]
+    assert error_rate([first], FIRST) < 0.15 and error_rate([second], SECOND) < 0.15
+    assert [first.start, first.end, second.start, second.end] == pytest.approx(
+        [60.3, 63.6, 99.3, 102.4], abs=0.6
+    )
+    assert all(0.7 < each.confidence <= 1 for each in sentences)
+    assert first.confidence != second.confidence
+
+
+def test_two_runs_agree_and_limits_shorten_sentences(recogniser, load, tmp_path):
+    media = recording(tmp_path, speech(FIRST))
+    sentences = heard(recogniser, media, max_words=7)
+    assert sentences == heard(load(), media, max_words=7)
+    assert len(sentences) == 2 and error_rate(sentences, FIRST) < 0.15
+
+
+@pytest.mark.parametrize("sound", [silence(5), noise(5), music(35)], ids=["silence", "noise", "music"])
+def test_a_recording_without_speech_is_set_aside(recogniser, tmp_path, sound):
+    with pytest.raises(Unusable, match=r"talk\.wav") as raised:
+        recogniser.transcribe(recording(tmp_path, sound))
+    assert raised.value.reason == "no_speech"
+
+
+@pytest.mark.parametrize("language", ["en", "pt-BR"])
+def test_music_that_passes_for_speech_gives_no_text_and_no_language(load, tmp_path, monkeypatch, language):
+    monkeypatch.setattr(
+        "how2.processing.recognition.voice_activity.get_speech_timestamps",
+        lambda samples, options: [{"start": 0, "end": len(samples)}],
+    )
+    with pytest.raises(Unusable) as raised:
+        load(language).transcribe(recording(tmp_path, music(4)))
+    assert raised.value.reason == "no_speech"
+
+
+def test_another_language_is_named_even_after_silence_and_music(load, tmp_path):
+    media = recording(tmp_path, silence(31), music(31), speech(FIRST, SECOND))
+    with pytest.raises(Unusable, match=r"in 'en', not in 'de'.*`--language en`") as raised:
+        load("de").transcribe(media)
+    assert raised.value.reason == "wrong_language"
+
+
+def test_french_is_transcribed_as_french_and_never_as_english(recogniser, load, shared):
+    media = shared / "data" / "languages" / "fr" / "fleurs-fr-003.ogg"
+    with pytest.raises(Unusable, match="`--language fr`"):
+        recogniser.transcribe(media)
+    text = " ".join(each.text for each in heard(load("fr-CA"), media, language="fr"))
+    assert {"pas", "mais", "plutôt", "des"} <= set(text.replace(",", "").split())
+
+
+@pytest.mark.slow
+def test_a_passage_in_another_language_is_left_out(recogniser, shared, tmp_path):
+    german = read_audio(shared / "data" / "languages" / "de" / "fleurs-de-007.ogg")
+    sentences = heard(recogniser, recording(tmp_path, lesson(), lesson()[:100_000], silence(2), german))
+    assert error_rate(sentences[:1], FIRST) < 0.15
+    assert sentences[-1].end < 29.5
+
+
+def test_speech_under_film_music_is_found(recogniser, shared):
+    sentences = heard(recogniser, shared / "data" / "videos" / "sintel.mp3")
+    assert [each.start for each in sentences] == pytest.approx([12, 18.7, 36.5, 41.3], abs=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda tokens, limit: tokens[:12],
+        lambda tokens, limit: [],
+        lambda tokens, limit: (tokens[:6] * 50)[:limit],
+    ],
+    ids=["stops early", "writes nothing", "loops"],
+)
+def test_a_failed_window_is_tried_again(recogniser, tmp_path, monkeypatch, spoil):
+    decode, prompts = Whisper.decode, []
+
+    def fail_once(self, encoding, prompt, limit):
+        prompts.append(prompt)
+        tokens = decode(self, encoding, prompt, limit)
+        return spoil(tokens, limit) if len(prompts) == 1 else tokens
+
+    monkeypatch.setattr(Whisper, "decode", fail_once)
+    sentences = heard(recogniser, recording(tmp_path, speech(FIRST, THIRD)))
+    assert error_rate(sentences, FIRST, SECOND, THIRD) < 0.15
+    assert len(prompts) == 3 and not prompts[1]
+
+
+@pytest.mark.slow
+def test_lost_punctuation_is_restored(recogniser, tmp_path, monkeypatch):
+    decode, calls = Whisper.decode, []
+
+    def bare_once(self, *arguments):
+        calls.append(tokens := decode(self, *arguments))
+        return [token for token in tokens if len(calls) > 1 or self.text([token]) not in ".,?!"]
+
+    monkeypatch.setattr(Whisper, "decode", bare_once)
+    sentences = heard(recogniser, recording(tmp_path, speech(FIRST, THIRD)))
+    assert [each.text[-1] for each in sentences] == ["."] * 3
+
+
+def test_a_loop_that_never_ends_gives_no_text(recogniser, tmp_path, monkeypatch):
+    monkeypatch.setattr(Whisper, "decode", lambda self, encoding, prompt, limit: [1000] * limit)
+    with pytest.raises(Unusable):
+        recogniser.transcribe(recording(tmp_path, speech(FIRST)))
+
+
+@pytest.mark.slow
+def test_spans_get_their_own_text_in_the_order_given(recogniser, tmp_path):
+    spans = [THIRD[1:], (0.0, 1.0), FIRST[1:], (FIRST[1], SECOND[2]), (100.0, 105.0), (3.0, 3.0), THIRD[1:]]
+    found = recogniser.transcribe_spans(recording(tmp_path, lesson()), spans)
+    third, jingle, first, both, beyond, empty, again = map(machine_sentences, found)
+    assert jingle == beyond == empty == []
+    assert error_rate(first, FIRST) < 0.15 and error_rate(both, FIRST, SECOND) < 0.15
+    assert error_rate(third, THIRD) < 0.15 and again == third
+    assert THIRD[1] <= third[0].start < third[-1].end <= THIRD[2]
+
+
+@pytest.mark.parametrize(
+    ("language", "span", "reason"), [("de", FIRST[1:], "wrong_language"), ("en", (0, 1), "no_speech")]
+)
+def test_spans_are_set_aside_as_whole_recordings_are(load, tmp_path, language, span, reason):
+    with pytest.raises(Unusable) as raised:
+        load(language).transcribe_spans(recording(tmp_path, lesson()), [span])
+    assert raised.value.reason == reason
+
+
+@needs_no_gpu
+def test_auto_falls_back_on_the_cpu_when_cuda_fails(load, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    sentences = heard(load(device="auto"), recording(tmp_path, speech(FIRST)))
+    assert error_rate(sentences, FIRST) < 0.15
+    assert "runs on the CPU instead" in caplog.text
+
+
+@needs_no_gpu
+def test_a_gpu_that_was_asked_for_and_is_absent_is_an_error(load):
+    with pytest.raises(How2Error, match=r"cannot use the GPU.*`auto` or `cpu`"):
+        load(device="cuda:1")
