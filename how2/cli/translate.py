@@ -102,7 +102,7 @@ def tasks(
 @_language_option
 def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> None:
     """Check the returned CSV files and keep the good work."""
-    from how2.tools.translation.review import collect_files
+    from how2.tools.translation.collecting import collect_files
     from how2.tools.translation.store import read_backlog
 
     with _opened(workdir, language) as store:
@@ -123,10 +123,12 @@ def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> 
 
 @contextmanager
 def _opened(workdir: Workdir, language: str | None) -> Iterator["Store"]:
+    from how2.processing.translation.review import mend_translations
     from how2.tools.translation.store import Store
 
     workdir.require(workdir.sentences, "segment")
     with workdir.locked():
+        mend_translations(workdir)
         yield Store(workdir, language)
 
 

@@ -13,6 +13,7 @@ from how2.common.settings import Count, File, NotNegative, Option, Positive, Set
 from how2.processing.dataset.exclusions import read_exclusions
 from how2.processing.dataset.selection import Selection
 from how2.processing.dataset.writer import Writer
+from how2.processing.translation.review import mend_translations
 from how2.runner.stage import CorpusStage
 from how2.workdir.catalog import Catalog
 from how2.workdir.manifest import encode
@@ -54,6 +55,7 @@ class Assemble(CorpusStage[AssembleSettings]):
         self.context.require("sentences")
         if any(video.media and not video.recipe for video in self.context.videos):
             self.context.require("alignments")
+        mend_translations(self.workdir)
 
     def depends_on(self) -> tuple[Any, ...]:
         workdir = self.workdir

@@ -1,5 +1,7 @@
 import pytest
+from click.testing import CliRunner
 
+from how2.cli import main
 from tests.commands import how2
 from tests.translation import crowd
 from tests.translation.crowd import DRAFTS, collect, copied, edit_of, edited, in_dataset, issue, translate
@@ -106,6 +108,38 @@ def test_an_interrupted_collection_is_completed_by_the_next(workdir, rows):
     collect(workdir, edited(rows, "ana"))
     path.write_bytes(only_drafts)
     collect(workdir, edited(rows, "ana"))
+    assert in_dataset(workdir) == EDITS
+
+
+@pytest.mark.parametrize("share_left", [None, 0, 0.51])
+@pytest.mark.parametrize("command", [["assemble"], ["translate", "tasks"]])
+def test_lost_translations_are_restored_from_the_answers(tmp_path, command, share_left):
+    workdir = crowd.drafted_corpus(tmp_path, language="de")
+    rows = issue(workdir)
+    collect(workdir, copied(rows[:5], "bo") + edited(rows, "ana"))
+    path = workdir.translations / "de.jsonl"
+    whole = path.read_bytes()
+    path.unlink()
+    if share_left is not None:
+        path.write_bytes(whole[: int(share_left * len(whole))])
+
+    first, second = (CliRunner().invoke(main, [*command, "-w", str(workdir.root)]) for _ in range(2))
+
+    assert first.exit_code == 0, first.output
+    assert "Restored" in first.stderr and "Restored" not in second.stderr
+    assert in_dataset(workdir, "de") == EDITS
+    written = [
+        line for path in workdir.dataset.glob("data/*/text.de") for line in path.read_text().splitlines()
+    ]
+    assert sorted(written) == (sorted(EDITS.values()) if command == ["assemble"] else [])
+
+
+def test_a_line_that_was_edited_into_bad_json_is_kept_aside(workdir, rows):
+    collect(workdir, edited(rows, "ana"))
+    path = workdir.translations / "pt.jsonl"
+    path.write_bytes(path.read_bytes().replace("Então, lave".encode(), b'"Limpe"'))
+    assert "unreadable.txt" in translate(workdir, "tasks")
+    assert '"Limpe"' in (workdir.translations / "pt/unreadable.txt").read_text()
     assert in_dataset(workdir) == EDITS
 
 

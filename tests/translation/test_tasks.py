@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from how2.processing.translation.words import contains
 from how2.records import Translation
 from how2.tools.translation.planting import Planter
-from how2.tools.translation.words import contains
 from tests.translation import crowd
 from tests.translation.crowd import DRAFTS, translate
 

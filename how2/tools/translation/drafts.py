@@ -10,10 +10,11 @@ from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import NoHeader, read_table, unguarded
 from how2.processing.text.language import foreign_language
+from how2.processing.translation.store import SentenceKey
+from how2.processing.translation.words import tidy
 from how2.records import Translation
 from how2.tools.translation.model import Translator, default_model
-from how2.tools.translation.store import Backlog, SentenceKey, Store
-from how2.tools.translation.words import tidy
+from how2.tools.translation.store import Backlog, Store
 from how2.workdir.catalog import DRAFT
 
 # Sentences that are sorted by length together, so that batches hold little padding.

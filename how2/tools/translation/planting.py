@@ -1,18 +1,49 @@
 """Check workers as the paper does: in one of every five drafts, replace a content word with a random one."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
+import regex
+import stopwordsiso
+
+from how2.processing.translation.words import IS_UNSPACED, LETTER, fold
 from how2.records import Translation
-from how2.tools.translation.words import ContentWords, fold
 
 ONE_IN = 5
 
 # Words that begin alike may be forms of one word, which an honest worker could well write.
 _STEM = 4
 _DRAWS = 50
+# Where a script has no spaces, a run of characters of a typical word's length stands in for a word.
+_WORD = regex.compile(
+    rf"(?V1)(?<!{LETTER}|[\d'’-]){LETTER}+(?!{LETTER}|[\d'’-])"
+    r"|\p{Han}{2}|[\p{Katakana}ー]{3,}|(?:(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X){4}"
+)
+_FEWEST_LETTERS = 4
+# Without a list of stop words, the most frequent fiftieth of the vocabulary counts as such.
+_COMMON_SHARE = 50
+_MOST_COMMON = 300
+
+
+class ContentWords:
+    """A finder of the words of a language that are neither short nor stop words."""
+
+    def __init__(self, language: str, texts: Iterable[str]) -> None:
+        self._stop_words = set(map(fold, stopwordsiso.stopwords(language.partition("-")[0])))
+        if not self._stop_words:
+            counts = Counter(word for text in texts for word in _WORD.findall(fold(text)))
+            common = counts.most_common(min(len(counts) // _COMMON_SHARE, _MOST_COMMON))
+            self._stop_words = {word for word, _ in common}
+
+    def find(self, text: str) -> list[regex.Match[str]]:
+        """Return a match for each content word of the text."""
+        return [match for match in _WORD.finditer(text) if self._is_content(fold(match[0]))]
+
+    def _is_content(self, folded: str) -> bool:
+        is_long = len(folded) >= _FEWEST_LETTERS or IS_UNSPACED.match(folded)
+        return bool(is_long) and folded not in self._stop_words
 
 
 class Planter:

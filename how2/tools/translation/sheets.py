@@ -8,8 +8,8 @@ from typing import NamedTuple
 from how2.common.console import counted, say
 from how2.common.errors import How2Error
 from how2.common.tables import read_table, unguarded
-from how2.tools.translation.store import Answer, Task
-from how2.tools.translation.words import tidy
+from how2.processing.translation.store import Answer, Task
+from how2.processing.translation.words import tidy
 
 COLUMNS = ("task", "sentence", "draft", "clip", "translation", "worker")
 

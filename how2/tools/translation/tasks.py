@@ -8,10 +8,11 @@ from urllib.parse import quote
 
 from how2.common.errors import How2Error
 from how2.common.tables import write_table
+from how2.processing.translation.store import Task, sentence_key
 from how2.records import Translation
 from how2.tools.translation.planting import Planter
 from how2.tools.translation.sheets import COLUMNS, read_sheet
-from how2.tools.translation.store import Backlog, Store, Task, sentence_key
+from how2.tools.translation.store import Backlog, Store
 from how2.workdir.catalog import DRAFT
 
 

@@ -1,18 +1,16 @@
-"""Collect workers' answers and decide which count. That depends on all answers so far, from any file."""
+"""Decide which of the workers' answers count. That depends on all answers so far, from any file."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
 
+from how2.common.console import counted, say
 from how2.common.errors import How2Error
-from how2.common.tables import write_table
+from how2.processing.translation.store import Answer, SentenceKey, Task, TranslationFiles, sentence_key
+from how2.processing.translation.words import contains
 from how2.records import Translation
-from how2.tools.translation.sheets import read_answers
-from how2.tools.translation.store import Answer, SentenceKey, Store, Task, sentence_key
-from how2.tools.translation.words import contains
 from how2.workdir.catalog import POST_EDIT
+from how2.workdir.folder import Workdir
 
 MAX_PER_WORKER = 5_000
 
@@ -85,44 +83,31 @@ def _check_workers(answers: Sequence[Answer], tasks: Mapping[str, Task]) -> dict
     return dict(sorted(workers.items()))
 
 
-class Collected(NamedTuple):
-    """What collecting some files changed."""
-
-    # Of the answers that had not been collected before.
-    verdicts: Counter[str]
-    banned: dict[str, Worker]
-    # Sentences accepted earlier, whose author is now banned.
-    withdrawn: int
+def read_collected(files: TranslationFiles) -> tuple[list[Answer], dict[str, Task]]:
+    """Return the answers so far and the tasks by id, unless an answer's task has been lost."""
+    answers, tasks = files.answers(), files.tasks()
+    if orphan := next((answer for answer in answers if answer.task not in tasks), None):
+        raise How2Error(f"{files.tasks_path} has lost task {orphan.task}. Restore it from a backup.")
+    return answers, tasks
 
 
-def collect_files(store: Store, paths: Sequence[Path]) -> Collected:
-    """Add the answers in returned CSV files to the work folder, and review all answers again."""
-    tasks, earlier = store.tasks(), store.answers()
-    if not tasks:
-        raise How2Error(f"No '{store.language}' tasks were written here. Run `how2 translate tasks` first.")
-    if orphan := next((answer for answer in earlier if answer.task not in tasks), None):
-        raise How2Error(f"{store.tasks_path} has lost task {orphan.task}. Restore it from a backup.")
-    seen = set(earlier)
-    returned = dict.fromkeys(answer for path in paths for answer in read_answers(path, tasks))
-    fresh = [answer for answer in returned if answer not in seen]
-    before = store.translations(POST_EDIT)
-    result = review([*earlier, *fresh], tasks, before)
-    # The answers go first: all else follows from them, so the next run completes an interrupted one.
-    store.save_answers([*earlier, *fresh])
-    store.save_translations(POST_EDIT, result.post_edits.values())
-    _write_workers(store.workers_path, result)
-    active = {answer.worker for answer in fresh}
-    return Collected(
-        Counter(result.verdicts[answer] for answer in fresh),
-        {name: worker for name, worker in result.workers.items() if worker.failed and name in active},
-        sum(result.post_edits.get(key) != row for key, row in before.items()),
-    )
-
-
-def _write_workers(path: Path, result: Review) -> None:
-    accepted = Counter(row.author for row in result.post_edits.values())
-    rows = []
-    for name, worker in result.workers.items():
-        counts = worker.answers, accepted[name], worker.checks, len(worker.failed)
-        rows.append((name, *map(str, counts), "yes" if worker.failed else "no"))
-    write_table(path, ("worker", "answers", "accepted", "checks", "failed", "banned"), rows)
+def mend_translations(workdir: Workdir) -> None:
+    """Restore from the workers' answers any accepted text that a language's translations have lost."""
+    for path in sorted(workdir.translations.glob("*/answers.jsonl")):
+        files = TranslationFiles(workdir, path.parent.name)
+        try:
+            answers, tasks = read_collected(files)
+        except How2Error as error:
+            say(f"Cannot check that {files.translations_path.name} has all the accepted text. {error}")
+            continue
+        if moved_to := files.set_aside_unreadable():
+            say(f"{files.translations_path} was damaged. Its unreadable lines are now in {moved_to}.")
+        before = files.translations(POST_EDIT)
+        after = review(answers, tasks, before).post_edits
+        if after != before:
+            files.save_translations(POST_EDIT, after.values())
+        if restored := len(after.keys() - before.keys()):
+            say(
+                f"Restored {counted(restored, 'accepted translation')} to {files.translations_path} from the "
+                "workers' answers. `how2 translate draft` makes any lost drafts again."
+            )

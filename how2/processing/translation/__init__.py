@@ -1,0 +1,1 @@
+"""Keeping translations and workers' answers, and deciding which answers count."""
