@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,29 @@ def test_a_corpus_that_the_format_cannot_hold_is_refused(tmp_path, format_name, 
     workdir = build_corpus(tmp_path, [Talk("notes", ["Only text."], media=False)])
     assert f"needs {lack}, which no sentence" in export(format_name, workdir, status=1).stderr
     assert not (tmp_path / "exports").exists()
+
+
+@pytest.mark.parametrize(
+    ("format_name", "total", "counts"),
+    [
+        ("huggingface", 7, ["5 with audio and 2 without", "6 with text and 1 without"]),
+        ("webdataset", 7, ["5 with audio and 2 without", "6 with text and 1 without"]),
+        ("lhotse", 5, ["4 with text and 1 without"]),
+        ("nemo", 5, ["4 with text and 1 without"]),
+        ("ctm", 4, []),
+    ],
+)
+def test_the_count_tells_what_the_sentences_lack(workdir, format_name, total, counts):
+    said = export(format_name, workdir).stderr
+    assert f"Exported {total} sentences" in said
+    assert re.findall(r"Of these, (.*)\.", said) == counts
+
+
+def test_the_card_counts_hours_of_audio_apart(tmp_path):
+    lines = ["One two three four five six."] * 4
+    videos = [Talk(name, lines, official=True, media=name == "heard") for name in ("heard", "lost")]
+    card = (exported("huggingface", build_corpus(tmp_path, videos, clips=True)) / "README.md").read_text()
+    assert "| Hours | 0.004 |\n| Hours of audio | 0.002 |" in card
 
 
 def test_the_missing_stage_is_named(tmp_path):

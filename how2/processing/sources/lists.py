@@ -68,17 +68,20 @@ def read_video_ids(path: Path) -> dict[str, str | None]:
     """Return each YouTube id in a list of ids, URLs or How2 sentence ids, with its row's split."""
     rows = [cells[0].split() if len(cells) == 1 else cells for cells in _rows(path)]
     # A word in a title or header, such as "description", can have the shape of an id.
-    headers = [n for n, cells in enumerate(rows[:5]) if any(map(_ID_HEADER.fullmatch, cells))]
-    column = 0
-    if headers:
-        column = next(n for n, cell in enumerate(rows[headers[-1]]) if _ID_HEADER.fullmatch(cell))
-        rows = rows[headers[-1] + 1 :]
+    header: list[str] = []
+    column = first = 0
+    for number, cells in enumerate(rows[:5]):
+        # Under a header, a row with an id in its place is data, even if another cell says "video".
+        if len(cells) == len(header) > column and _YOUTUBE_ID.fullmatch(cells[column]):
+            break
+        if named := [n for n, cell in enumerate(cells) if _ID_HEADER.fullmatch(cell)]:
+            header, column, first = cells, named[0], number + 1
     ids: dict[str, str | None] = {}
-    for cells in rows:
+    for cells in rows[first:]:
         found = next(filter(None, map(_YOUTUBE_ID.fullmatch, cells[column:] + cells[:column])), None)
         if found:
             ids[found[1]] = next(filter(None, (_SPLIT_NAMES.get(cell.lower()) for cell in cells)), None)
-        elif ids or headers or "#NAME?" in cells:
+        elif ids or header or "#NAME?" in cells:
             raise How2Error(
                 f"In {path}, `{' '.join(cells)}` holds no YouTube id of 11 characters. "
                 "A spreadsheet turns an id that starts with a dash into #NAME?."

@@ -37,6 +37,9 @@ def export_corpus(workdir: Workdir, format_name: str, out: Path) -> None:
         write_card(folder, workdir.root.name, target, contents, settings)
 
     say(f"Exported {counted(contents.sentences, 'sentence')} of {counted(len(contents.videos), 'video')}.")
+    for part in ("audio", "text") if "audio" in target.parts else ("text",):
+        if lacking := contents.sentences - contents.parts[part]:
+            say(f"Of these, {contents.parts[part]:,} with {part} and {lacking:,} without.")
     assembled = sum(len(member.sentences) for each in members.values() for member in each)
     if target.requires and assembled > contents.sentences:
         say(f"Left out {counted(assembled - contents.sentences, 'sentence')} without {target.requires.what}.")

@@ -22,6 +22,7 @@ class SplitContents:
     sentences: int = 0
     words: int = 0
     seconds: float = 0.0
+    audio_seconds: float = 0.0
     # How many sentences have each part: audio, text, text_pt, speech_features and so on.
     parts: Counter[str] = field(default_factory=Counter)
 
@@ -43,7 +44,9 @@ class Contents:
         for item in recording.items:
             counts.sentences += 1
             counts.words += len((item.text or "").split())
-            counts.seconds += item.span[1] - item.span[0] if item.span else 0
+            seconds = item.span[1] - item.span[0] if item.span else 0
+            counts.seconds += seconds
+            counts.audio_seconds += seconds if item.audio_file else 0
             parts = {
                 "text": item.text,
                 "words": item.timed_words(),

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from how2.common.files import atomic_folder, write_lines
 from how2.common.tables import write_table
+from how2.pipeline.config import Config, load
 from how2.processing.sources.ids import read_register
 from how2.records import Tally
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
@@ -48,6 +49,7 @@ def take_account(workdir: Workdir, folder: Path) -> Account:
     for failure in workdir.failures:
         reasons[failure.video_id].append(failure.reason)
     missing: list[tuple[str, str, list[str], str]] = []
+    settings = load(workdir)
     with atomic_folder(folder) as lists, ExitStack() as stack:
         (lists / "present").mkdir()
         present = {
@@ -70,9 +72,31 @@ def take_account(workdir: Workdir, folder: Path) -> Account:
                 present[name].writelines(f"{each}\n" for each in ids)
                 lacking += [name] * (not counts or len(having) < len(kept))
             if lacking:
-                missing.append((video.id, split, lacking, " ".join(reasons[video.id])))
-        _write_missing(lists, sorted(missing + _not_fetched(workdir)))
+                causes = (_cause(entry, name, reasons[video.id], settings) for name in lacking)
+                why = dict.fromkeys([*reasons[video.id], *filter(None, causes)])
+                missing.append((video.id, split, lacking, " ".join(why)))
+        _write_missing(lists, sorted(missing + _not_fetched(workdir, reasons)))
     return account
+
+
+def _cause(entry: VideoEntry, modality: str, failures: list[str], settings: Config) -> str | None:
+    """Return why a video lacks a modality, or None if only its `failures` can say."""
+    video, kept = entry.video, [each for each in entry.sentences if each.kept]
+    if modality == "summary":
+        return "no_summary"
+    if not kept and modality != "visual_features":
+        return "no_sentences"
+    if modality in ("english", "portuguese"):
+        return "no_text" if modality == "english" else "no_translation"
+    if not video.media:
+        return "no_media"
+    if modality in ("video", "visual_features") and not video.has_picture:
+        return "no_picture"
+    if {"video": not settings.cut.video, "visual_features": not settings.visual.enabled}.get(modality):
+        return "turned_off"
+    if modality == "word_times" and all(each.alignment for each in kept):
+        return "not_found" if all(each.sentence.text for each in kept) else "no_text"
+    return None if failures else "waiting"
 
 
 def _has_as_a_whole(entry: VideoEntry, name: str) -> bool:
@@ -83,12 +107,15 @@ def _add(amount: Tally, sentences: list[SentenceEntry], counts: bool) -> None:
     amount.add(counts, len(sentences), sum(span[1] - span[0] for each in sentences if (span := each.span)))
 
 
-def _not_fetched(workdir: Workdir) -> list[tuple[str, str, list[str], str]]:
+def _not_fetched(workdir: Workdir, reasons: dict[str, list[str]]) -> list[tuple[str, str, list[str], str]]:
     register, fetched = read_register(workdir), workdir.videos.blocks()
     splits = (
         dict.fromkeys((each for each in register.wanted if each not in fetched), "") | register.passed_over
     )
-    return [(video_id, split, list(MODALITIES), "not_fetched") for video_id, split in splits.items()]
+    return [
+        (video_id, split, list(MODALITIES), " ".join(["not_fetched", *reasons.get(video_id, [])]))
+        for video_id, split in splits.items()
+    ]
 
 
 def _write_missing(folder: Path, missing: list[tuple[str, str, list[str], str]]) -> None:
