@@ -27,6 +27,7 @@ class Video(Struct, kw_only=True):
 
     id: str
     media: str | None = None
+    # Its subtitles, or else its plain transcript.
     subtitles: str | None = None
     source: str | None = None
     title: str | None = None
@@ -54,7 +55,8 @@ class Sentence(Struct, kw_only=True):
     start: float | None = None
     end: float | None = None
     fixed_times: bool = field(default=False, name="official")
-    # Where the text of a recipe's sentence came from: "copy", "subtitles" or "changed subtitles".
+    # Where the text came from: None for subtitles, "transcript" or "machine". A recipe's sentence has "copy",
+    # "subtitles" or "changed subtitles".
     origin: str | None = None
     translations: dict[str, str] = {}
     # The text as its source has it, if a correction has changed it.

@@ -18,6 +18,7 @@ _TOOLS = {
     "status": "workdir",
     "verify": "workdir",
     "report": "workdir",
+    "clean": "workdir",
     "topics": "topics",
     "export": "export",
     "translate": "translate",

@@ -32,6 +32,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
 
 
+def disk_size(size: int) -> str:
+    """Return a number of bytes in gigabytes, or in megabytes if it is under one."""
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
 def listed(counts: Mapping[Any, int]) -> str:
     """Return counts as in "low_score 12, not_found 3", the largest first."""
     return ", ".join(f"{name} {number:,}" for name, number in Counter(counts).most_common())

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,17 +13,20 @@ from xxhash import xxh3_64_hexdigest
 
 from how2.common.errors import How2Error
 
-# Among all code pages, a short text is too easily taken for another.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
-def decode_text(data: bytes, name: str) -> str:
-    """Return text saved as UTF-8, UTF-16, UTF-32 or Windows-1252, with every line ending as a newline."""
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+def decode_text(data: bytes, name: str, code_pages: Sequence[str] = ("Windows-1252",)) -> str:
+    """Return text saved in Unicode or in one of the `code_pages`, with every line ending as a newline.
+
+    Among all code pages, a short text would too easily be taken for another.
+    """
+    allowed = [*_UNICODE, *code_pages]
+    encoding = chardet.detect(data, include_encodings=allowed, max_bytes=len(data) + 1)["encoding"]
     if encoding is not None:
         with suppress(UnicodeDecodeError):
             return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise How2Error(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.")
+    raise How2Error(f"{name} is not text in UTF-8, UTF-16 or {' or '.join(code_pages)}.")
 
 
 def read_text(path: Path) -> str:

@@ -8,7 +8,7 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -146,6 +146,20 @@ def check_model_folder(name: str) -> None:
         raise How2Error(f"The model folder {name} has no config.json.")
     if not path.exists() and (path.is_absolute() or name.startswith((".", "~")) or len(path.parts) > 2):
         raise How2Error(f"There is no model folder {name}.")
+
+
+def check_model(name: str) -> None:
+    """Refuse a model that is neither a folder, nor downloaded before, nor on the hub. This loads no torch."""
+    check_model_folder(name)
+    if Path(name).is_dir():
+        return
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):
+        if isinstance(try_to_load_from_cache(name, "config.json"), str):
+            return
+    if problem := _hub_problem(name):
+        raise How2Error(f"Cannot load the model {name}: {problem}")
 
 
 @contextmanager

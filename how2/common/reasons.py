@@ -55,7 +55,7 @@ REASONS = {
     "too_long": Reason("Longer than 24 hours", "Split the file."),
     "unreadable_details": Reason("Unreadable description or info file", "Mend or delete that file."),
     # Text.
-    "no_subtitles": Reason("No subtitles", "Put a subtitle file of the same name beside the video."),
+    "no_subtitles": Reason("No subtitles", "Put subtitles or a transcript beside the video, under its name."),
     "empty_subtitles": Reason("No spoken words in the subtitles", "Get other subtitles."),
     "html_subtitles": Reason("A web page in place of subtitles", "Download the subtitles again."),
     "unreadable_subtitles": Reason("Unreadable subtitles", "Mend the file, or save it as WebVTT or SubRip."),
@@ -65,6 +65,7 @@ REASONS = {
     "no_speech": Reason(
         "No speech to transcribe", "If there is some, give the video subtitles or a transcript."
     ),
+    "correction_not_found": Reason("A correction fits no sentence", "Mend or delete its row in the table."),
     # The official How2.
     "no_text": Reason("The official text is lacking", "Name a copy that has it with `--from`."),
     "no_offsets": Reason(

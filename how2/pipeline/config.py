@@ -3,6 +3,7 @@
 A command's flags go before its config file, and that before the settings that the work folder remembers.
 """
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,10 +23,10 @@ from how2.processing.sources.lists import as_url
 from how2.runner.cluster import ClusterSettings
 from how2.runner.stage import BaseStage, Context, Options
 from how2.stages import COMMANDS
+from how2.stages.assemble import Proportions
 from how2.stages.custom import Custom, CustomSettings
+from how2.stages.fetch import SAMPLE
 from how2.workdir.folder import Workdir
-
-SAMPLE = "sample"
 
 # Each built-in stage's class, with its command.
 STAGES: dict[type[BaseStage[Any]], str] = {
@@ -44,7 +45,9 @@ class Config(Settings, frozen=True):
     """The settings that belong to no stage. Each stage's section is an attribute too, under its name."""
 
     language: Annotated[
-        str, Meta(pattern=r"^[a-z]{2,3}$"), Option("--language", "The language spoken.", "CODE")
+        str,
+        Meta(pattern=r"^[a-z]{2,3}([-_][a-z0-9]{1,8})*$"),
+        Option("--language", "The language spoken.", "CODE"),
     ] = "en"
     # The seconds that one video may take in one stage. None is generous, and grows with its length.
     timeout: Positive | None = None
@@ -94,7 +97,11 @@ def build(values: Values, source: str = "the settings") -> Config:
     config: Config = settings.convert(values, _Schema, source)
     if taken := _TAKEN_NAMES.intersection(config.stages):
         raise How2Error(f"In {source}, the stage name `{min(taken)}` is one of how2's own. Choose another.")
-    return config
+    # A region is written in capitals, as in pt-BR.
+    language = re.sub(
+        r"(?<=-)[a-z]{2}\b", lambda region: region[0].upper(), config.language.replace("_", "-")
+    )
+    return msgspec.structs.replace(config, language=language)
 
 
 def load(workdir: Workdir) -> Config:
@@ -114,6 +121,13 @@ def open_stages(
     stages += [Custom(context, name, each) for name, each in config.stages.items() if each]
     context.writers = {stage.writes: stage for stage in stages}
     return stages
+
+
+def named_lists(values: Values) -> list[str]:
+    """Return the paths of the lists, tables and lexicons that the settings name."""
+    named = [values.get(section, {}).get(key) for (section, key), (is_path, _) in _NAMING.items() if is_path]
+    paths = [path for value in named if value for path in (value if isinstance(value, list) else [value])]
+    return [path for path in paths if path != values.get("visual", {}).get("weights")]
 
 
 def remembered(workdir: Workdir) -> Values:
@@ -157,6 +171,9 @@ def combine(workdir: Workdir, new: Values, forget: tuple[str, ...]) -> Values:
 def _valid(given: Values, path: Path) -> Values:
     values = settings.checked(given, _Schema, str(path))
     build(values, str(path))
+    # Whoever gives the train split's share has given all the shares.
+    if "train" in (shares := values.get("assemble", {}).get("proportions", {})):
+        values["assemble"]["proportions"] = dict.fromkeys(Proportions.__struct_fields__, 0) | shares
     return values
 
 

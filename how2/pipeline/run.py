@@ -18,13 +18,15 @@ from how2.pipeline.status import count_stages, next_command, stage_statuses
 from how2.records import Failure
 from how2.runner.cluster import DaskPool
 from how2.runner.executors import Executor, InProcess, local_pool
+from how2.runner.held import held_videos
 from how2.runner.ledger import Ledger
 from how2.runner.outputs import OutputCheck
 from how2.runner.plan import StageStatus
 from how2.runner.runner import Runner, run_on_corpus
-from how2.runner.stage import CorpusStage, Options, Stage
+from how2.runner.stage import BaseStage, CorpusStage, Options, Stage
+from how2.stages.fetch import SAMPLE
 from how2.workdir.folder import Workdir
-from how2.workdir.manifest import encode
+from how2.workdir.manifest import DamagedManifest, encode
 
 _NO_SOURCE = "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search or --subset."
 
@@ -41,13 +43,12 @@ def run(
         raise How2Error(_NO_SOURCE)
     with workdir.locked():
         values = config.combine(workdir, new, arguments.forget)
-        if arguments.sample and not (workdir.root / config.SAMPLE).exists():
+        if arguments.sample and not (workdir.root / SAMPLE).exists():
             # A copy keeps the corpus whole when how2 is upgraded or installed elsewhere.
-            with atomic_folder(workdir.root / config.SAMPLE) as folder:
+            with atomic_folder(workdir.root / SAMPLE) as folder:
                 shutil.copytree(bundled("sample"), folder, dirs_exist_ok=True)
-        with _Pipeline(
-            workdir, values, replace(options, named=(*fetch.sources, *fetch.searches))
-        ) as pipeline:
+        options = replace(options, named=(*fetch.sources, *fetch.searches), changed=tuple(new))
+        with _Pipeline(workdir, values, options) as pipeline:
             if command == "run":
                 pipeline.run_all()
             else:
@@ -64,11 +65,11 @@ class _Pipeline(ExitStack):
         self._stages = config.open_stages(workdir, self._config, options)
         self._outputs = self.enter_context(closing(OutputCheck(1 if options.debug else options.jobs)))
         self._idle = True
+        self._remembered = config.remembered(workdir)
 
     def run_all(self) -> None:
         """Run every command in order."""
-        for stage in self._stages:
-            stage.check()
+        self._begin(self._stages)
         if not self._options.force:
             self._outputs.begin([stage for stage in self._stages if isinstance(stage, Stage)])
         for command in dict.fromkeys(stage.command for stage in self._stages):
@@ -77,14 +78,24 @@ class _Pipeline(ExitStack):
                 self._run_command(command, (), alone=False)
         self._count()
         say(summary.of_run(self._workdir, self._idle))
+        if held := summary.of_held(held_videos(self._stages)):
+            say(held)
 
     def run_one(self, command: str, only: Sequence[str]) -> None:
         """Run one command."""
-        for stage in self._stages:
-            if stage.command == command:
-                stage.check()
+        self._begin([stage for stage in self._stages if stage.command == command])
         self._run_command(command, only, alone=True)
         self._count()
+
+    def _begin(self, to_run: Sequence[BaseStage[Any]]) -> None:
+        for stage in to_run:
+            stage.check()
+        for stage in self._stages:
+            # Sentences that cannot be read are mended first, and the ids are tied to them afterwards.
+            with suppress(DamagedManifest):
+                stage.read_lists()
+        for path in config.named_lists(self._values):
+            self._workdir.keep_copy(path)
 
     def _run_command(self, command: str, only: Sequence[str], alone: bool) -> None:
         if command == "fetch" and not self._config.fetch.has_sources:
@@ -110,10 +121,21 @@ class _Pipeline(ExitStack):
         if not self._idle:
             self._count()
         runner = Runner(stage, self._outputs)
-        status = runner.run(self._open_executor)
+        try:
+            status = runner.run(self._open_executor)
+        except How2Error:
+            if stage.device and not runner.changes["done"]:
+                self._take_back_settings(stage.name)
+            raise
         self._idle &= not runner.changes.total()
         say(summary.of_stage(runner, status))
         return runner, status
+
+    def _take_back_settings(self, section: str) -> None:
+        """Remember a stage's settings as they were. Only loading a model shows that it can be used."""
+        values = {name: each for name, each in self._values.items() if name != section}
+        before = {section: self._remembered[section]} if section in self._remembered else {}
+        config.remember(self._workdir, values | before)
 
     def _finish(self, command: str, alone: bool) -> None:
         """Publish a command's failures, and run its stages that take all the videos at once."""

@@ -1,11 +1,11 @@
 """What a command says when a stage, or the whole run, is over."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from how2.common.console import counted, duration, listed, table
+from how2.common.console import counted, disk_size, duration, listed, table
 from how2.common.reasons import describe
 from how2.records import SPLITS, Failure, Tally
 from how2.runner.plan import StageStatus
@@ -37,18 +37,25 @@ def of_stage(runner: Runner, status: StageStatus) -> str:
 def of_dataset(workdir: Workdir) -> str:
     """Return a table of the splits' sizes, and the count of the videos that were left out."""
     sizes: dict[str, Tally] = defaultdict(Tally)
+    without_sound = 0.0
     left_out: Counter[str | None] = Counter()
+    with_clips = workdir.clips.blocks()
     for member in workdir.members:
-        if member.split:
+        if not member.split:
+            left_out[member.reason] += 1
+        elif member.video_id in with_clips:
             sizes[member.split].add(1, len(member.sentences), member.seconds)
         else:
-            left_out[member.reason] += 1
+            sizes[member.split].add(1, len(member.sentences))
+            without_sound += member.seconds
     rows = [
-        (name, f"{size.videos:,}", f"{size.sentences:,}", duration(size.seconds))
+        (name, f"{size.videos:,}", f"{size.sentences:,}", duration(size.seconds) if size.seconds else "none")
         for name in SPLITS
         if (size := sizes.get(name))
     ]
     lines = [table([("split", "videos", "sentences", "speech"), *rows], "<>>>")] if rows else []
+    if without_sound:
+        lines.append(f"Sentences that span {duration(without_sound)} have times, but no sound.")
     if left_out:
         lines.append(f"Left out of the dataset: {counted(left_out.total(), 'video')} ({listed(left_out)}).")
     return "\n".join(lines + ([f"The dataset is in {workdir.dataset}."] if rows else []))
@@ -68,6 +75,18 @@ def of_run(workdir: Workdir, idle: bool) -> str:
     if failures or rejected:
         lines.append(f"Every reason in full is in {workdir.failures.path.parent}, and in `how2 report`.")
     return "\n".join(lines)
+
+
+def of_held(sizes: Mapping[str, int]) -> str:
+    """Return what to say of the videos whose results are held, given the bytes of each one's files."""
+    if not sizes:
+        return ""
+    shown = ", ".join([*list(sizes)[:_EXAMPLES_PER_REASON], *["..."] * (len(sizes) > _EXAMPLES_PER_REASON)])
+    videos, size = counted(len(sizes), "video"), disk_size(sum(sizes.values()))
+    return (
+        f"Held, and left out of the dataset: {size} made from {videos} ({shown}) whose files are missing. "
+        "Bring them back and run again, or delete it with `how2 clean`."
+    )
 
 
 def _by_reason(failures: Iterable[Failure], in_detail: bool) -> list[str]:

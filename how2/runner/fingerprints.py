@@ -10,12 +10,17 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64
 
+from how2.common.console import say
 from how2.common.files import digest, write_bytes
 from how2.workdir.folder import Workdir
 
-# A larger input is known by its size and evenly spaced samples, so that 2,000 hours need not be read twice.
+# Existing work folders know a larger input by its size and evenly spaced samples. So that is still its hash,
+# unless another content has been seen with the same samples, as after a bleep.
 _SAMPLES = 64
 _SAMPLE_BYTES = 1 << 16
+_LARGE = _SAMPLES * _SAMPLE_BYTES
+# Reading this many bytes takes long enough to need a word of explanation.
+_LONG_READ = 5 << 30
 
 # A file's size in bytes, and when it last changed in nanoseconds.
 FileStatus = tuple[int, int]
@@ -49,7 +54,9 @@ class FileHashes:
     def __init__(self, workdir: Workdir) -> None:
         self._workdir = workdir
         self._path = workdir.state / "cache" / "files.index"
+        self._whole_path = workdir.state / "large-files.index"
         self._changed = False
+        self._bytes_read = 0
         # Five stages ask about the same media.
         self._statuses: dict[str, FileStatus | None] = {}
         # The files whose hashes were asked for since the caller last cleared this list.
@@ -63,9 +70,11 @@ class FileHashes:
         if (status := self.status(path)) is None:
             return None
         known = self._known.get(path)
-        if known is None or known[:2] != status:
+        # `status` is not made to wait for the files that an earlier release has only sampled.
+        only_sampled = known and known[0] > _LARGE and self._workdir.is_locked and known[2] not in self._whole
+        if known is None or known[:2] != status or only_sampled:
             try:
-                known = self._known[path] = (*status, _sampled_hash(self._workdir.resolve(path), status[0]))
+                known = self._known[path] = (*status, self._hash(self._workdir.resolve(path), status[0]))
             except OSError:
                 return None
             self._changed = True
@@ -92,19 +101,40 @@ class FileHashes:
         """Keep the hashes for the next command, unless the folder is read-only."""
         if self._changed:
             with suppress(OSError):
+                write_bytes(self._whole_path, _encode(self._whole))
                 write_bytes(self._path, _encode(self._known))
             self._changed = False
 
+    def _hash(self, path: Path, size: int) -> str:
+        if self._bytes_read < _LONG_READ <= self._bytes_read + size:
+            say("Reading each new or changed input in full, so that any later edit is noticed.")
+        self._bytes_read += size
+        whole = content_hash(path) if size else digest(b"")
+        if size <= _LARGE:
+            return whole
+        sampled = _sampled_hash(path, size)
+        chosen = sampled if self._whole.get(sampled, whole) == whole else whole
+        self._whole[chosen] = whole
+        return chosen
+
     @cached_property
     def _known(self) -> dict[str, tuple[int, int, str]]:
-        with suppress(OSError, msgspec.DecodeError):
-            return msgspec.msgpack.decode(self._path.read_bytes(), type=dict[str, tuple[int, int, str]])
-        return {}
+        """Each path's size, time of last change and hash."""
+        return _read_index(self._path, dict[str, tuple[int, int, str]])
+
+    @cached_property
+    def _whole(self) -> dict[str, str]:
+        """For each hash that a large file has been given, the hash of all its bytes."""
+        return _read_index(self._whole_path, dict[str, str])
+
+
+def _read_index(path: Path, kind: Any) -> Any:
+    with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.msgpack.decode(path.read_bytes(), type=kind)
+    return {}
 
 
 def _sampled_hash(path: Path, size: int) -> str:
-    if size <= _SAMPLES * _SAMPLE_BYTES:
-        return digest(path.read_bytes() if size else b"")
     total = xxh3_64(str(size).encode())
     with path.open("rb") as file:
         for number in range(_SAMPLES):
@@ -122,22 +152,23 @@ class FolderHash(msgspec.Struct, array_like=True, gc=False):
 
 def hash_folder(folder: Path) -> FolderHash:
     """Return the hashes of a folder's file names and sizes, and of the files' bytes."""
-    sizes = _sizes(str(folder))
+    sizes = file_sizes(str(folder))
     return FolderHash(fingerprint(sizes), fingerprint([content_hash(folder / name) for name, _ in sizes]))
 
 
 def hash_listing(folder: str) -> str:
     """Return the hash of the names and sizes of the files in a folder."""
-    return fingerprint(_sizes(folder))
+    return fingerprint(file_sizes(folder))
 
 
-def _sizes(folder: str) -> list[tuple[str, int]]:
+def file_sizes(folder: str) -> list[tuple[str, int]]:
+    """Return the name and the size in bytes of every file below a folder, sorted."""
     sizes = []
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         # File browsers leave files of their own in any folder that they show.
         for entry in (each for each in entries if each.name[0] != "." and each.name != "Thumbs.db"):
             if entry.is_dir():
-                sizes += [(f"{entry.name}/{inner}", size) for inner, size in _sizes(entry.path)]
+                sizes += [(f"{entry.name}/{inner}", size) for inner, size in file_sizes(entry.path)]
             else:
                 sizes.append((entry.name, entry.stat().st_size))
     return sorted(sizes)

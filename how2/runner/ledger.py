@@ -48,16 +48,16 @@ class Ledger:
     def __init__(self, workdir: Workdir, name: str, manifest: Manifest[Any]) -> None:
         self._path = workdir.state / f"{name}.ledger"
         self._journal = workdir.state / f"{name}.journal"
-        self._manifest = manifest
+        self.manifest = manifest
         self.entries: dict[str, Entry] = {}
         # Where the journal holds a video's rows: offset and size.
         self._journalled: dict[str, tuple[int, int]] = {}
         self._journal_end = 0
         self._next_sync = 0.0
         # A lost ledger costs time, never correctness: its videos are done again.
-        with suppress(FileNotFoundError, msgspec.DecodeError):
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
             self.entries = msgspec.json.decode(self._path.read_bytes(), type=dict[str, Entry])
-        with suppress(FileNotFoundError, msgspec.DecodeError):
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
             self._replay()
 
     def exists(self) -> bool:
@@ -70,7 +70,7 @@ class Ledger:
 
     def lost(self) -> set[str]:
         """Return the videos whose rows in the manifest are not the ones that were recorded."""
-        blocks = self._manifest.blocks()
+        blocks = self.manifest.blocks()
         return {
             video_id
             for video_id, entry in self.entries.items()
@@ -81,7 +81,7 @@ class Ledger:
     def rows(self, video_id: str) -> bytes:
         """Return a video's latest rows, as JSON Lines."""
         if video_id not in self._journalled:
-            return self._manifest.raw(video_id)
+            return self.manifest.raw(video_id)
         offset, size = self._journalled[video_id]
         with self._journal.open("rb") as file:
             file.seek(offset)
@@ -108,10 +108,10 @@ class Ledger:
         """Make the manifest hold the rows of these videos, in this order, and no others."""
         entries = {video_id: self.entries[video_id] for video_id in video_ids if video_id in self.entries}
         with_rows = [video_id for video_id, entry in entries.items() if entry.rows]
-        same = self._manifest.exists() and with_rows == list(self._manifest.blocks())
+        same = self.manifest.exists() and with_rows == list(self.manifest.blocks())
         if self._journalled or not same:
-            self._manifest.write(self.rows(video_id) for video_id in with_rows)
-            self._manifest.blocks()
+            self.manifest.write(self.rows(video_id) for video_id in with_rows)
+            self.manifest.blocks()
         if self._journalled or len(entries) != len(self.entries) or not self._path.exists():
             write_bytes(self._path, msgspec.json.encode(entries))
         self._journal.unlink(missing_ok=True)

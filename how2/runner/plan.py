@@ -15,7 +15,7 @@ import msgspec
 
 from how2.common.files import write_bytes
 from how2.records import Video
-from how2.runner.fingerprints import content_hash, fingerprint
+from how2.runner.fingerprints import content_hash, file_status, fingerprint
 from how2.runner.ledger import Ledger
 from how2.runner.stage import CorpusStage, Stage
 
@@ -110,12 +110,14 @@ def stamp_path(stage: CorpusStage[Any]) -> Path:
 
 
 def changed_outputs(stage: CorpusStage[Any], read_all: bool = False) -> list[str]:
-    """Return the outputs that are missing or of another size, or with `read_all` of other content."""
+    """Return the outputs that are missing or changed. Those older than the stamp are read with `read_all`."""
+    stamped = file_status(str(stamp_path(stage))) or (0, 0)
 
     def is_intact(path: Path, size: int, content: str) -> bool:
-        return (
-            path.is_file() and path.stat().st_size == size and (not read_all or content_hash(path) == content)
-        )
+        found = file_status(str(path))
+        if not found or found[0] != size:
+            return False
+        return (found[1] < stamped[1] and not read_all) or content_hash(path) == content
 
     files = read_stamp(stage).files
     return [name for name, made in files.items() if not is_intact(stage.workdir.resolve(name), *made)]

@@ -15,7 +15,8 @@ from how2.common.files import remove_folder, replace_folder, write_bytes
 from how2.common.logs import log
 from how2.records import Failure
 from how2.runner.executors import Executor
-from how2.runner.fingerprints import FolderHash, fingerprint
+from how2.runner.fingerprints import FolderHash, fingerprint, hash_listing
+from how2.runner.held import held_ledger
 from how2.runner.ledger import Entry, Ledger, rows_digest
 from how2.runner.outputs import OutputCheck
 from how2.runner.plan import Plan, StageStatus, count_videos, is_up_to_date, stamp_path, write_stamp
@@ -26,6 +27,7 @@ from how2.runner.worker import Job, Result, separate
 _LAST_BYTES = 1 << 20
 # When a stage's first videos, this many, all fail on the same unexpected exception, so would the rest.
 _SAME_BUG_LIMIT = 5
+_FILE_GONE = "A media or subtitle file has gone. Bring it back, or run `how2 fetch`."
 
 # Gives an executor for a number of videos and a device.
 OpenExecutor = Callable[[int, str | None], AbstractContextManager[Executor]]
@@ -37,16 +39,18 @@ class Runner:
     def __init__(self, stage: Stage[Any], outputs: OutputCheck) -> None:
         self.stage = stage
         self.ledger = Ledger(stage.workdir, stage.name, stage.manifest)
-        # How many videos this run has "done", "failed", "judged anew" and "removed".
+        # How many videos this run has "done", "failed", "judged anew", "held", "back" and "removed".
         self.changes: Counter[str] = Counter()
         # How many videos have to wait, by their reason.
         self.blocked: Counter[str] = Counter()
         self._outputs = outputs
         self._scratch = stage.workdir.state / "scratch"
         self._bugs: list[str | None] = []
+        self._held = held_ledger(stage)
         stage.manifest.mend()
         damaged = set() if stage.options.force else outputs.damaged(stage, self.ledger)
         self._plan = Plan(stage, self.ledger, damaged | stage.damaged)
+        self._take_back_held()
 
     def run(self, open_executor: OpenExecutor) -> StageStatus:
         """Do the work, and return the stage's status after it. What has finished is kept if it stops."""
@@ -54,8 +58,7 @@ class Runner:
         queue, blocked = self._schedule()
         # An outdated result must not stand beside new ones, even if it cannot be made again yet.
         videos = [each for each in plan.videos if not (each in blocked and each in plan.outdated)]
-        self.changes["removed"] = len(ledger.entries.keys() - videos)
-        if queue or self.changes["removed"] or plan.to_threshold:
+        if queue or ledger.entries.keys() - videos or plan.to_threshold:
             ledger.begin()
             # The work can take days, and may write the next stage's inputs.
             self.stage.context.refresh()
@@ -74,6 +77,22 @@ class Runner:
         self._commit(videos)
         return count_videos(self.stage, ledger, plan.videos.keys(), blocked)
 
+    def _take_back_held(self) -> None:
+        """Record again the held results of the videos that are back as they were."""
+        plan, held = self._plan, self._held
+        if not (back := (held.entries.keys() & plan.videos.keys()) - self.ledger.entries.keys()):
+            return
+        held.manifest.mend()
+        for video_id in sorted(back - held.lost() - self.stage.damaged):
+            entry, folder = held.entries[video_id], self.stage.workdir.address(self.stage.path(video_id))
+            is_intact = not entry.files or entry.files.listing == hash_listing(folder)
+            if entry.fingerprint == plan.fingerprints[video_id] and is_intact:
+                self.ledger.record(video_id, entry, held.rows(video_id))
+                self.changes["back"] += 1
+                plan.outdated.discard(video_id)
+                if entry.threshold != plan.threshold:
+                    plan.to_threshold.add(video_id)
+
     def _schedule(self) -> tuple[list[str], set[str]]:
         """Return the videos to work on, in order, and those that need work but have to wait."""
         options, entries, videos = self.stage.options, self.ledger.entries, self._plan.videos
@@ -83,7 +102,10 @@ class Runner:
             retry = failure and (failure.retryable or options.retry_failed)
             if not (video_id in self._plan.outdated or retry or options.force):
                 continue
-            if reason := self.stage.blocked_reason(video):
+            # To work on a file that has gone would replace a good result with a failure.
+            has_result = video_id in self._held.entries or (video_id in entries and entries[video_id].rows)
+            is_gone = has_result and self.stage.context.missing_file(video)
+            if reason := _FILE_GONE if is_gone else self.stage.blocked_reason(video):
                 self.blocked[reason] += 1
                 blocked.add(video_id)
             else:
@@ -179,10 +201,25 @@ class Runner:
         self._plan.outdated.discard(video_id)
 
     def _commit(self, videos: list[str]) -> None:
-        if self.stage.output_folder:
-            for video_id in self.ledger.entries.keys() - videos:
-                remove_folder(self.stage.workdir.resolve(self.stage.path(video_id)))
-        self.ledger.commit(videos)
+        """Make the manifest hold these videos. The others' results are held or deleted."""
+        stage, ledger, held = self.stage, self.ledger, self._held
+        before, dropped = set(held.entries), sorted(ledger.entries.keys() - videos)
+        lost = ledger.lost() if dropped else set()
+        for video_id in dropped:
+            if ledger.entries[video_id].rows and video_id not in lost and stage.is_away(video_id):
+                held.record(video_id, ledger.entries[video_id], ledger.rows(video_id))
+                self.changes["held"] += 1
+                continue
+            if stage.output_folder:
+                remove_folder(stage.workdir.resolve(stage.path(video_id)))
+            self.changes["removed"] += 1
+        # Each result is in one ledger or in both at every moment, so a kill loses none.
+        if self.changes["held"]:
+            held.manifest.mend()
+            held.commit(held.entries)
+        ledger.commit(videos)
+        if not before.isdisjoint(ledger.entries):
+            held.commit(sorted(held.entries.keys() - ledger.entries.keys()))
 
 
 def run_on_corpus(stage: CorpusStage[Any], force: bool = False) -> bool:

@@ -37,6 +37,8 @@ class Options:
     ytdlp_flags: tuple[str, ...] = ()
     # The playlists and searches that this command names, which are therefore listed again.
     named: tuple[str, ...] = ()
+    # The sections of the config in which this command gives a setting.
+    changed: tuple[str, ...] = ()
 
 
 class Rows(Struct):
@@ -58,6 +60,8 @@ class Context:
         self.files = FileHashes(workdir)
         # For each manifest, the stage that writes it.
         self.writers: dict[str, BaseStage[Any]] = {}
+        # The videos whose results nobody wants back: the sample's, once real sources have taken its place.
+        self.discarded: set[str] = set()
         self.refresh()
 
     def refresh(self) -> None:
@@ -65,6 +69,7 @@ class Context:
         self.files.refresh()
         self._videos: list[Video] | None = None
         self._blocks: dict[str, dict[str, Block]] = {}
+        self._present: set[str] | None = None
 
     @property
     def videos(self) -> list[Video]:
@@ -83,6 +88,27 @@ class Context:
             blocks = self.workdir.manifest(manifest).blocks()
             self._blocks[manifest] = {key: block for key, block in blocks.items() if key not in rejected}
         return self._blocks[manifest].get(video.id)
+
+    def missing_file(self, video: Video) -> str | None:
+        """Return the path of the video's media or subtitles if that file has gone since `fetch`."""
+        return next(
+            (path for path in (video.media, video.subtitles) if path and not self.files.status(path)), None
+        )
+
+    def is_away(self, video_id: str) -> bool:
+        """Return whether a video that a stage no longer applies to may come back as it was.
+
+        It may if it or one of its files has gone, or it met a passing fault. It will not if it was edited.
+        """
+        if self._present is None:
+            faults = {
+                each.video_id
+                for each in self.workdir.failures
+                if each.set_aside and (each.retryable or each.reason == "no_subtitles")
+            }
+            whole = (video for video in self.videos if video.media and not self.missing_file(video))
+            self._present = {video.id for video in whole} - faults
+        return video_id not in self._present and video_id not in self.discarded
 
     def require(self, manifest: str) -> None:
         """Refuse to build on a stage that has not run, or that stopped with old and new results mixed."""
@@ -122,6 +148,9 @@ class BaseStage(ABC, Generic[OwnSettings]):
 
     def check(self) -> None:
         """Refuse settings that cannot work. `how2 run` checks every stage before it starts the first."""
+
+    def read_lists(self) -> None:
+        """Tie the ids in people's lists to their sentences. Every command does so before any can change."""
 
     def prepare(self) -> None:
         """Get ready to run, or refuse because an earlier stage has not finished."""
@@ -179,7 +208,7 @@ class Stage(BaseStage[OwnSettings]):
         """Yield the rows from `process` with their verdicts. Yield `Unusable` to set the video aside."""
         return rows
 
-    # Only a stage that does not work from videos.jsonl, as `fetch`, replaces the next three.
+    # Only a stage that does not work from videos.jsonl, as `fetch`, replaces the next four.
 
     def videos(self) -> Sequence[Video]:
         """Return the videos that the stage may apply to, in the order of its manifest."""
@@ -192,6 +221,10 @@ class Stage(BaseStage[OwnSettings]):
     def time_limit(self, video: Video) -> float | None:
         """Return the seconds that `process` may take for a video."""
         return self.context.config.timeout or 600 + 30 * (video.duration or 0)
+
+    def is_away(self, video_id: str) -> bool:
+        """Return whether to hold the result of a video that the stage no longer applies to."""
+        return self.context.is_away(video_id)
 
     def path(self, video_id: str, name: str = "") -> str:
         """Return the manifest's path for the file that `process` wrote as `name`, or for its folder."""

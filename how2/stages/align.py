@@ -67,7 +67,7 @@ class Align(Stage[AlignSettings]):
     def settings_used(self) -> Any:
         settings, files = self.settings, self.context.files
         model = files.of_model(settings.model) if self._is_neural else None
-        return self.language, settings.aligner, model, files(settings.lexicon), settings.padding
+        return self.language, settings.aligner, model, files(self._lexicon), settings.padding
 
     def depends_on(self, video: Video) -> Any:
         sentences = self.context.block("sentences", video)
@@ -103,13 +103,17 @@ class Align(Stage[AlignSettings]):
     def _is_neural(self) -> bool:
         return self.settings.aligner != "gmm"
 
+    @property
+    def _lexicon(self) -> str | None:
+        return self.settings.lexicon and self.workdir.original_or_copy(self.settings.lexicon)
+
     def _aligner_options(self) -> AlignerOptions:
         settings = self.settings
         return AlignerOptions(
             aligner=settings.aligner,
             language=self.language,
             model=settings.model,
-            lexicon=settings.lexicon and self.workdir.address(settings.lexicon),
+            lexicon=self._lexicon and self.workdir.address(self._lexicon),
             padding=settings.padding,
             device=settings.device,
             threads=self.threads,

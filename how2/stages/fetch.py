@@ -21,6 +21,9 @@ from how2.processing.sources.videos import SourceVideo, VideoBuilder, obtain_own
 from how2.records import Video
 from how2.runner.stage import Stage
 
+# The bundled sample's folder within a work folder.
+SAMPLE = "sample"
+
 _OfficialSplit = Literal["train", "val", "dev5", "test", "all"]
 
 
@@ -119,6 +122,9 @@ class Fetch(Stage[FetchSettings]):
     def load(self, video: Video) -> tuple[str, SourceVideo]:
         return video.id, self._sources[video.id]
 
+    def is_away(self, video_id: str) -> bool:
+        return video_id not in self.context.discarded
+
     def process(self, rows: tuple[str, SourceVideo], folder: Path) -> Iterator[Video | Flag]:
         video_id, source = rows
         builder = VideoBuilder(video_id, source, self.workdir, folder, self.path(video_id))
@@ -148,12 +154,31 @@ class Fetch(Stage[FetchSettings]):
             listings.save()
         if not found:
             raise How2Error("The sources hold no video.")
+        found = self._without_leftovers(found, before)
+        contents = {key: self.context.files(next(iter(video.files()), None)) for key, video in found.items()}
+        known = ids.follow_moves(before, contents)
+        if SAMPLE not in settings.sources:
+            sample = [key for key in known if key.startswith(f"{SAMPLE}/") and key not in found]
+            self.context.discarded = {known.pop(key) for key in sample}
         # A limit never takes out a video that is already in.
         within_limit = set(islice(found, settings.limit or None))
-        found = {key: video for key, video in found.items() if key in within_limit or key in before.ids}
-        # An id stays taken for as long as downloads lie under it.
-        downloads = self.workdir.root / "downloads"
-        kept = {key: each for key, each in before.ids.items() if key in found or (downloads / each).exists()}
-        given = ids.assign({key: video.name for key, video in found.items()}, kept)
+        found = {key: video for key, video in found.items() if key in within_limit or key in known}
+        given = ids.assign({key: video.name for key, video in found.items()}, known)
         videos = {given[key]: video for key, video in found.items()}
-        return videos, ids.Register(sorted(videos), given)
+        hashes = {key: content for key in given if (content := contents.get(key) or before.contents.get(key))}
+        return videos, ids.Register(sorted(videos), given, contents=hashes)
+
+    def _without_leftovers(
+        self, found: dict[str, SourceVideo], before: ids.Register
+    ) -> dict[str, SourceVideo]:
+        """Drop the subtitles whose media is away, which would otherwise pass for new videos without sound."""
+        away = {
+            ids.key_name(key)
+            for key, video_id in before.ids.items()
+            if key not in found and (self.workdir.root / "clips" / video_id).exists()
+        }
+        return {
+            key: video
+            for key, video in found.items()
+            if not away or video.media or video.url or key in before.ids or ids.key_name(key) not in away
+        }

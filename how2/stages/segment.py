@@ -1,26 +1,39 @@
-"""The `segment` stage: turn cues into full sentences. A recipe's sentences are taken as it gives them."""
+"""The `segment` stage: turn subtitles or a transcript into sentences. A recipe's are taken as they are."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
-from how2.common.errors import Flag, Unusable
-from how2.common.settings import Count, Option, Positive, Settings
+from how2.common.errors import Flag, How2Error, Unusable
+from how2.common.settings import Count, File, Option, Positive, Settings
+from how2.processing.decisions.corrections import correct
+from how2.processing.decisions.store import Decision, Decisions, say_ids
 from how2.processing.sources.recipe import fixed_sentences, read_entry
+from how2.processing.text.formats import TRANSCRIPT_SUFFIXES
 from how2.processing.text.language import check_language
 from how2.processing.text.sentences import split_sentences
 from how2.processing.text.subtitles import read_subtitles
+from how2.processing.text.transcripts import read_transcript
 from how2.records import Sentence, Video
-from how2.runner.stage import Rows, Stage
+from how2.runner.stage import Stage
 
 
-class SegmentSettings(Settings, frozen=True):
+class Limits(Settings, frozen=True):
     """Limits on a sentence's length."""
 
     max_words: Annotated[Count | None, Option("--max-words", "Split sentences with more words.")] = None
     max_seconds: Annotated[Positive | None, Option("--max-seconds", "Split longer sentences.", "SECONDS")] = (
         None
     )
+
+
+class SegmentSettings(Limits, frozen=True):
+    """How text is split, and which sentences people have corrected."""
+
+    corrections: Annotated[
+        list[File], Option("--corrections", "A table of sentence ids and their right text.", adds=True)
+    ] = []
 
 
 class Segment(Stage[SegmentSettings]):
@@ -30,32 +43,64 @@ class Segment(Stage[SegmentSettings]):
     settings_type = SegmentSettings
     writes = "sentences"
 
+    def check(self) -> None:
+        if self.settings.corrections and self.context.config.fetch.subset:
+            raise How2Error(
+                "How2's official sentences stay as released, so --corrections cannot change them."
+            )
+
+    def read_lists(self) -> None:
+        self._read_corrections().save()
+
+    def prepare(self) -> None:
+        super().prepare()
+        # The videos are known only now, if this is the first run.
+        self._corrections = self._read_corrections()
+        self._corrections.save()
+        say_ids("Unknown", "corrected id", (each.entry.id for each in self._corrections.of(None)))
+
     def settings_used(self) -> Any:
-        return self.language, self.settings
+        return self.language, Limits(max_words=self.settings.max_words, max_seconds=self.settings.max_seconds)
 
     def depends_on(self, video: Video) -> Any:
-        return self.context.files(video.subtitles), self.context.files(video.recipe)
+        files = self.context.files(video.subtitles), self.context.files(video.recipe)
+        return *files, *((each.list_id, each.entry) for each in self._corrections.of(video.id))
 
-    def process(self, rows: Rows, folder: Path) -> Iterable[Sentence | Flag]:
-        video = rows.video
+    def load(self, video: Video) -> tuple[Video, list[Decision]]:
+        return video, self._corrections.of(video.id)
+
+    def process(self, rows: tuple[Video, list[Decision]], folder: Path) -> Iterable[Sentence | Flag]:
+        video, corrections = rows
         subtitles = self.workdir.resolve(video.subtitles) if video.subtitles else None
         entry = read_entry(self.workdir, video)
         if entry.segments:
             sentences, flag = fixed_sentences(video.id, entry, subtitles)
             return [*sentences, flag] if flag else sentences
         if subtitles:
-            return self._from_cues(video, subtitles)
-        if video.recipe:
+            sentences = self._from_file(video, subtitles)
+        elif video.recipe:
             # A copy can hold a summary, and nothing to cut into sentences.
             return []
-        raise Unusable(
-            "no_subtitles", f"No subtitle file lies beside {video.media}, and it has no text track."
-        )
+        else:
+            detail = f"No subtitles or transcript lie beside {video.media}, and it has no text track."
+            raise Unusable("no_subtitles", detail)
+        return correct(sentences, corrections) if corrections else sentences
 
-    def _from_cues(self, video: Video, path: Path) -> list[Sentence]:
-        cues, limits = read_subtitles(path).cues, self.settings
-        sentences = split_sentences(cues, limits.max_words, limits.max_seconds, video_id=video.id)
+    def _from_file(self, video: Video, path: Path) -> list[Sentence]:
+        limits = self.settings.max_words, self.settings.max_seconds
+        about: Any = {"video_id": video.id, "language": self.language, "duration": video.duration}
+        if path.suffix.lower() in TRANSCRIPT_SUFFIXES:
+            sentences = read_transcript(path, *limits, **about)
+        else:
+            sentences = split_sentences(read_subtitles(path, self.language).cues, *limits, **about)
         if not sentences:
             raise Unusable("empty_subtitles", f"{path} holds no spoken words.")
         check_language(" ".join(sentence.text or "" for sentence in sentences), self.language)
         return sentences
+
+    def _read_corrections(self) -> Decisions:
+        return Decisions(self.workdir, "corrections", self.settings.corrections)
+
+    @cached_property
+    def _corrections(self) -> Decisions:
+        return self._read_corrections()

@@ -33,7 +33,7 @@ class Text(Stage[Settings]):
         for sentence in rows.sentences:
             for language, text in {self.language: sentence.text, **sentence.translations}.items():
                 if text:
-                    lines[language].append(f"{sentence.id} {normalise(text)}\n")
+                    lines[language].append(f"{sentence.id} {normalise(text, language=language)}\n")
         for language, each in lines.items():
             (folder / f"{language}.txt").write_bytes("".join(each).encode())
         if paths := {language: self.path(rows.video.id, f"{language}.txt") for language in lines}:

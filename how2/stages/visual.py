@@ -9,6 +9,8 @@ import numpy as np
 from msgspec import Meta, convert
 from msgspec.structs import replace
 
+from how2.common.errors import How2Error
+from how2.common.neural import check_model
 from how2.common.settings import Device, File, Model, Option, Settings
 from how2.processing.features.pooling import pool_spans
 from how2.processing.features.visual import RESNEXT, VisualOptions, blocked, load_extractor
@@ -49,6 +51,12 @@ class Visual(Stage[VisualSettings]):
     @property
     def device(self) -> str | None:
         return self.settings.device
+
+    def check(self) -> None:
+        model = self.settings.model
+        is_new = "visual" in self.options.changed and self.settings.enabled
+        if is_new and not blocked(self._model_options()) and model not in (RESNEXT, VisualOptions().model):
+            check_model(model)
 
     def prepare(self) -> None:
         self.context.require("sentences")
@@ -120,4 +128,8 @@ class Visual(Stage[VisualSettings]):
 
     @cached_property
     def _no_model(self) -> str | None:
-        return blocked(self._model_options())
+        # A model that has been moved since it was set must not stop `status` or the other stages.
+        try:
+            return blocked(self._model_options())
+        except How2Error as error:
+            return str(error)

@@ -10,14 +10,16 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from how2 import records
+from how2.common.console import say
 from how2.common.errors import How2Error
-from how2.common.files import write_bytes
+from how2.common.files import digest, write_bytes
 from how2.workdir.manifest import Manifest
 
 FORMAT = 1
 MARKER = "how2.json"
 
-_REPLACEABLE = (
+# What how2 writes into a work folder, and may replace.
+OUTPUTS = (
     "account",
     "clips",
     "copies",
@@ -46,9 +48,11 @@ class Workdir:
         self.state = self.root / "state"
         self.dataset = self.root / "dataset"
         self.translations = self.root / "translations"
+        self.decisions = self.root / "decisions"
         self.logs = self.root / "logs"
         self.settings = self.root / "settings.yaml"
         self._marker = self.root / MARKER
+        self.is_locked = False
 
         self._manifests: dict[str, Manifest[Any]] = {}
         self.videos = self._declare("manifests/videos", records.Video, key="id")
@@ -93,6 +97,20 @@ class Workdir:
         """Return a manifest's path, or its Kaldi address "<ark>:<offset>", made absolute."""
         return os.path.join(self._prefix, address)  # noqa: PTH118 - a Path per sentence is many times slower
 
+    def keep_copy(self, path: str) -> None:
+        """Copy a user's list into the work folder, or say that the last copy is used because it is gone."""
+        original, copy = self.resolve(path), self.resolve(_copy_of(path))
+        if not original.is_file():
+            if copy.exists():
+                say(f"{original} is gone, so its copy is used. `--forget {original}` drops it.")
+        elif not (copy.exists() and copy.read_bytes() == original.read_bytes()):
+            write_bytes(copy, original.read_bytes())
+
+    def original_or_copy(self, path: str) -> str:
+        """Return the path of a user's list, or that of its copy if it has been moved or deleted."""
+        is_gone = not self.resolve(path).is_file() and self.resolve(_copy_of(path)).exists()
+        return _copy_of(path) if is_gone else path
+
     def require(self, manifest: Manifest[Any], command: str) -> None:
         """Raise an error that names the command to run, unless the manifest that it writes exists."""
         if manifest.exists():
@@ -117,8 +135,10 @@ class Workdir:
         try:
             if not self._marker.exists():
                 write_bytes(self._marker, msgspec.json.encode(_Marker(FORMAT)) + b"\n")
+            self.is_locked = True
             yield
         finally:
+            self.is_locked = False
             lock.release()
 
     def _declare(self, path: str, row_type: type[Row], **options: Any) -> Manifest[Row]:
@@ -130,7 +150,7 @@ class Workdir:
     def _refuse_foreign_files(self) -> None:
         if self.exists():
             return
-        if taken := [name for name in _REPLACEABLE if (self.root / name).exists()]:
+        if taken := [name for name in OUTPUTS if (self.root / name).exists()]:
             raise How2Error(
                 f"{self.root} is not a how2 work folder, and how2 would overwrite its {', '.join(taken)}. "
                 "Name a new or empty folder with -w."
@@ -150,3 +170,7 @@ class Workdir:
                 f"{self.root} has format {found}, made by a newer how2. This one reads up to format "
                 f"{FORMAT}: upgrade how2 to open it."
             )
+
+
+def _copy_of(path: str) -> str:
+    return f"decisions/lists/{digest(os.fsencode(path))[:8]}-{Path(path).name}"

@@ -60,6 +60,10 @@ class Manifest(Generic[Row]):
         self._key = key
         self._hashed = hashed
 
+    def like(self, path: Path) -> "Manifest[Row]":
+        """Return a manifest of the same kind of rows in another file."""
+        return Manifest(path, self._row_type, self._index_path.with_stem(path.stem), self._key, self._hashed)
+
     def exists(self) -> bool:
         """Return whether the file has been written."""
         return self.path.exists()

@@ -1,4 +1,5 @@
-from how2.processing.dataset.exclusions import read_exclusions
+from how2.processing.decisions.lists import KnownIds, read_exclusions
+
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 
@@ -68,4 +69,5 @@ def test_no_sentences_text_changes_what_the_list_excludes(tmp_path, visit):
 
     report.download(tmp_path / "exclude.txt")
 
-    assert read_exclusions(tmp_path / "exclude.txt") == {"knots_0", "knots_1", "knots_2"}
+    entries = read_exclusions(tmp_path / "exclude.txt", KnownIds(["knots"]))
+    assert {entry.id for entry in entries} == {"knots_0", "knots_1", "knots_2"}

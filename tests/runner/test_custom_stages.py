@@ -8,7 +8,7 @@ import pytest
 
 import how2 as api
 from tests.commands import how2, reasons, rows
-from tests.runner.test_redoing import redone
+from tests.runs import redone
 from tests.videos import NAMES
 
 PAGE = (Path(__file__).parents[2] / "docs/custom-stages.md").read_text("utf-8")

@@ -1,21 +1,13 @@
 import json
 import os
-import re
 import shutil
 
 import kaldiio
 import pytest
 
 from tests.commands import how2, reasons, rows
+from tests.runs import redone
 from tests.videos import NAMES, contents, write_times
-
-
-def redone(work, *arguments):
-    """How many videos each stage worked on."""
-    said = how2("run", *arguments, "-w", work).stderr
-    return {
-        stage: int(number) for stage, number in re.findall(r"^(\w+): (\d+) videos? done", said, re.MULTILINE)
-    }
 
 
 def test_a_second_run_does_nothing_even_after_files_are_touched(finished):
@@ -83,11 +75,13 @@ def test_verify_finds_a_flipped_byte(finished):
     how2("verify", "-w", finished)
 
 
-def test_a_video_that_is_deleted_or_spoilt_leaves_no_trace(finished):
+def test_a_video_that_is_spoilt_or_deleted_and_cleaned_leaves_no_trace(finished):
     for path in finished.glob(f"videos/{NAMES[0]}.*"):
         path.unlink()
     (finished / f"videos/{NAMES[1]}.en.vtt").write_text("WEBVTT\n")
     assert redone(finished) == {"fetch": 1} and reasons(finished) == {NAMES[1]: "empty_subtitles"}
+    assert not (finished / "clips" / NAMES[1]).exists()
+    how2("clean", "--yes", "-w", finished)
     outputs = [path for name in ("clips", "features", "dataset") for path in (finished / name).rglob("*")]
     everything = b"".join(bytes(path) + (path.read_bytes() if path.is_file() else b"") for path in outputs)
     assert [name for name in NAMES[:3] if name.encode() in everything] == [NAMES[2]]

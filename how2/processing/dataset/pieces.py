@@ -1,12 +1,14 @@
 """The SentencePiece model of one language."""
 
 import io
+from itertools import islice
 from pathlib import Path
 
 import sentencepiece
 
 from how2.common.console import say
 from how2.common.errors import How2Error
+from how2.processing.text.language import base_language
 from how2.processing.text.normalise import normalise
 
 # All of How2's 300h, and enough for any vocabulary. Training holds them in memory.
@@ -20,9 +22,9 @@ def train_pieces(text: Path, language: str, size: int, folder: Path) -> None:
     with text.open(encoding="utf-8", newline="\n") as file:
         step = 1 + sum(1 for _ in file) // _MAX_SENTENCES
         file.seek(0)
-        sentences = list(
-            filter(None, (normalise(line) for number, line in enumerate(file) if number % step == 0))
-        )
+        sentences = [
+            found for line in islice(file, 0, None, step) if (found := normalise(line, language=language))
+        ]
     if not sentences:
         return
     model = io.BytesIO()
@@ -32,7 +34,7 @@ def train_pieces(text: Path, language: str, size: int, folder: Path) -> None:
             model_writer=model,
             vocab_size=size,
             hard_vocab_limit=False,
-            character_coverage=0.9995 if language in _LARGE_SCRIPTS else 1.0,
+            character_coverage=0.9995 if base_language(language) in _LARGE_SCRIPTS else 1.0,
             max_sentence_length=1 << 20,
             # The result would otherwise depend on the machine.
             num_threads=1,

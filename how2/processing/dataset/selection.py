@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from how2.common.console import counted, say
+from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.common.files import read_text, write_bytes
 from how2.processing.dataset import splits
@@ -23,23 +23,20 @@ class _Assignments(msgspec.Struct):
 class Selection:
     """Collects the videos one by one, and then gives each a split or a reason for having none."""
 
-    def __init__(self, weights: dict[str, float], best_hours: float | None, exclusions: set[str]) -> None:
+    def __init__(self, weights: dict[str, float], best_hours: float | None) -> None:
         self._weights = weights
         self._best_hours = best_hours
-        self._exclusions = exclusions
-        self._unmatched = set(exclusions)
         self._members: list[Member] = []
         # For the videos whose split no recipe fixes.
         self._signatures: dict[str, splits.Signature] = {}
         self._scores: dict[str, float] = {}
 
-    def add(self, entry: VideoEntry) -> None:
-        """Note a video's kept sentences, less those that are excluded."""
+    def add(self, entry: VideoEntry, excluded: set[str]) -> None:
+        """Note a video's kept sentences, less those whose ids are `excluded`."""
         video = entry.video
-        self._unmatched -= {video.id, *(each.sentence.id for each in entry.sentences)}
         member = Member(video_id=video.id, split=video.split)
         for each in (each for each in entry.sentences if each.kept):
-            if video.id in self._exclusions or each.sentence.id in self._exclusions:
+            if each.sentence.id in excluded:
                 member.excluded.append(each.sentence.id)
                 continue
             member.sentences.append(each.sentence.id)
@@ -47,7 +44,7 @@ class Selection:
                 member.seconds += span[1] - span[0]
         member.seconds = round(member.seconds, 3)
         self._members.append(member)
-        summary_task_only = "transcript" in video.origins and video.id not in self._exclusions
+        summary_task_only = "transcript" in video.origins and video.id not in excluded
         if not (member.sentences or summary_task_only):
             member.split, member.reason = None, "excluded" if member.excluded else "no_kept_sentences"
         elif not video.split:
@@ -57,8 +54,6 @@ class Selection:
 
     def members(self, assignments: Path) -> list[Member]:
         """Return every video that was added. The file `assignments` keeps their splits from run to run."""
-        if self._unmatched:
-            say(f"Unknown: {counted(len(self._unmatched), 'excluded id')}, such as {min(self._unmatched)}.")
         if self._best_hours:
             self._keep_best(self._best_hours * 3600)
         if self._signatures:

@@ -91,7 +91,7 @@ class Writer(ExitStack):
                     for language, text in texts.items()
                     if text
                 },
-                normalise(sentence.text or ""),
+                normalise(sentence.text or "", language=self._language),
                 address(each.matrix) if each.matrix else None,
             )
             utterances.append(utterance)

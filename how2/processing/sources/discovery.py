@@ -1,5 +1,6 @@
 """Finding the videos in the sources that a user names."""
 
+import os
 from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from how2.common.errors import How2Error
 from how2.processing.sources import folders, lists, names
 from how2.processing.sources.online.listing import Listings
 from how2.processing.sources.videos import SourceVideo
-from how2.workdir.folder import Workdir
+from how2.workdir.folder import MARKER, OUTPUTS, Workdir
 
 Found = Iterator[tuple[str, SourceVideo]]
 
@@ -44,7 +45,7 @@ class Discovery:
             return
         path = self._workdir.resolve(source)
         if not path.exists():
-            # It may be an unmounted disk, and to go on would delete all that was made from it.
+            # It may be an unmounted disk, and then the dataset is better left as it is.
             raise How2Error(f"The source {path} is gone. Bring it back, or drop it with `--forget {path}`.")
         is_list = path.is_file() and path.suffix.lower() in lists.SUFFIXES
         for item in lists.read_sources(path) if is_list else [lists.Item(str(path))]:
@@ -59,12 +60,22 @@ class Discovery:
 
     def _local(self, path: str) -> Found:
         if Path(path).is_dir():
-            videos = folders.gather(folders.walk(path), self._language)
+            videos = folders.gather(self._files_below(Path(path)), self._language)
             if not videos:
                 raise How2Error(f"{path} holds no video, audio or subtitle file.")
         else:
             videos = dict([self._file(path)])
         return ((self._workdir.relative(key), video) for key, video in videos.items())
+
+    def _files_below(self, folder: Path) -> Iterator[str]:
+        """Return a folder's files. The clips in a work folder must not be taken for videos."""
+        if folder == self._workdir.root:
+            made = tuple(f"{folder / name}{os.sep}" for name in (*OUTPUTS, "exports", "report", "stages"))
+            return (path for path in folders.walk(str(folder)) if not path.startswith(made))
+        within = [each.parent for each in (folder, *folder.parents) if each.name == "clips"]
+        if work := next((each for each in (folder, *within) if (each / MARKER).exists()), None):
+            raise How2Error(f"{work} is a how2 work folder, not a source. To go on with it, use `-w {work}`.")
+        return folders.walk(str(folder))
 
     def _file(self, path: str) -> tuple[str, SourceVideo]:
         """Return the key and the video of a file that was named alone, with the files that lie beside it."""

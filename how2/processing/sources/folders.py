@@ -45,13 +45,15 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
         if kind == "media":
             video = videos[path] = SourceVideo(name=names.video_name(stem), media=[path])
             # `talk.mp4.srt` goes with `talk.mp4` too.
-            for spelling in (stem, name):
+            for spelling in {stem, name, names.shared_stem(stem)}:
                 by_stem[names.folded(spelling)][folder].append(video)
         elif kind:
             sidecars.append((kind != "subtitles", path, folder, stem, kind))
     ranks = {}
     for _, path, folder, stem, kind in sorted(sidecars):
         owners, tag = _owners(by_stem, folder, stem)
+        if not owners and names.shared_stem(stem) != stem:
+            owners, tag = _owners(by_stem, folder, names.shared_stem(stem))
         if not owners and kind == "subtitles":
             base, tag = _untagged(stem)
             owners = [videos.setdefault(os.path.join(folder, base), SourceVideo(name=names.video_name(base)))]
@@ -63,6 +65,9 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
                 found = video.foreign_subtitles if rank == names.FOREIGN else video.subtitles
                 found.append(path)
                 found.sort(key=ranks.__getitem__)
+            elif kind == "transcript":
+                if video.media and not video.subtitles and rank != names.FOREIGN:
+                    video.transcripts.insert(len(video.transcripts) if rank else 0, path)
             else:
                 setattr(video, kind, path)
     return videos

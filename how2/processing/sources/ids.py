@@ -1,14 +1,16 @@
 """Video ids that are safe as file names and as Kaldi speakers, and the register that keeps them."""
 
 import re
-from collections.abc import Iterator, Mapping
-from itertools import count
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count, product
 from pathlib import Path
 
 import msgspec
 
 from how2.common.errors import How2Error
 from how2.common.files import digest, write_bytes
+from how2.processing.sources.names import folded, split_name
 from how2.workdir.folder import Workdir
 
 _UNSAFE = re.compile(r'[\s/\\<>:"|?*\x00-\x1f\x7f]+|^\.+|\.+$')
@@ -81,10 +83,42 @@ class Register(msgspec.Struct):
 
     # In the manifests' order.
     wanted: list[str] = []
-    # The id that each source's key was given.
+    # The id that each source's key was given. It stays taken while the video is away.
     ids: dict[str, str] = {}
     # The split of each official video that --limit or --ids left out.
     passed_over: dict[str, str] = {}
+    # The content hash of each key's first file, by which it is known again in another folder.
+    contents: dict[str, str] = {}
+
+
+def follow_moves(before: Register, contents: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the ids that were given, each under the key that its video has now.
+
+    `contents` has the keys that were found. A new key takes over from one that is away if it has the same
+    name, and either the same folder or the same content.
+    """
+    ids, away = dict(before.ids), defaultdict(list)
+    for key in sorted(ids.keys() - contents.keys()):
+        away[key_name(key)].append(key)
+    new = sorted(key for key, content in contents.items() if content and key not in ids)
+    tests: list[Callable[[str, str], bool]] = [
+        lambda old, key: before.contents.get(old) == contents[key],
+        lambda old, key: Path(old).parent == Path(key).parent,
+        # Earlier releases kept no content hash.
+        lambda old, key: not before.contents,
+    ]
+    for is_same, key in product(tests, new):
+        candidates = away[key_name(key)]
+        if key not in ids and (old := next((each for each in candidates if is_same(each, key)), None)):
+            candidates.remove(old)
+            ids[key] = ids.pop(old)
+    return ids
+
+
+def key_name(key: str) -> str:
+    """Return the name of a local video's key: that of its media or its subtitles, without a suffix."""
+    stem, kind = split_name(Path(key).name)
+    return folded(stem if kind == "media" else Path(key).name)
 
 
 def read_register(workdir: Workdir) -> Register:

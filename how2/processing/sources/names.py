@@ -9,8 +9,9 @@ from typing import Literal
 from yt_dlp.utils import ISO639Utils
 
 from how2.processing.text import formats
+from how2.processing.text.language import base_language
 
-Kind = Literal["media", "subtitles", "description", "info"]
+Kind = Literal["media", "subtitles", "transcript", "description", "info"]
 
 FOREIGN = 3
 
@@ -23,9 +24,21 @@ MEDIA_SUFFIXES = (
 _KINDS: dict[str, Kind] = {".description": "description", ".info.json": "info"}
 _KINDS.update(dict.fromkeys(MEDIA_SUFFIXES, "media"))
 _KINDS.update(dict.fromkeys(formats.SUFFIXES, "subtitles"))
+_KINDS.update(dict.fromkeys(formats.TRANSCRIPT_SUFFIXES, "transcript"))
 
 _SUFFIX = re.compile(r"(\.info\.json|\.[^.]*)$", re.IGNORECASE)
 _YTDLP_NAME = re.compile(r"\[([\w-]+)\]$", re.ASCII)
+# Sites' ids are YouTube's 11 characters, or else have a digit.
+_SITE_ID = re.compile(r"[\w-]{11}|(?=.*\d).{6,}")
+# What people put in brackets: words, with short numbers between or beside them, a picture's size or a date.
+_WORD = r"(?:[A-Z]?(?=[a-z]*[aeiouy])[a-z]{3,}+|[A-Z][a-z]{2}|[A-Z]{2,}+|\d{1,4}+(?!\d)p?)"
+_LABEL = re.compile(
+    rf"(?:{_WORD}(?:[-_]|(?=[A-Z][a-z]|\d+$)|$))+|(?:19|20)\d\d[01]\d[0-3]\d|S\d\dE\d\d|\d+x\d+"
+)
+# Zoom ends a recording's name with its view and size, and that of its text with what kind it is.
+_ZOOM_ENDING = re.compile(
+    r"(?<=_Recording)(?:(?:_[a-z]+)?_\d+x\d+|\.transcript|\.cc)(?: \(\d+\))?$", re.IGNORECASE
+)
 _SEPARATOR = re.compile(r"\.|\s*[_-]\s*|\s+")
 _TAG = re.compile(r"([a-z]{2,3}|english)([-_][\w-]+)?(\.(forced|sdh|cc|hi|default|auto))*")
 # After an underscore or a space, only a code with at most a region is told from a part of the title.
@@ -39,9 +52,14 @@ def split_name(name: str) -> tuple[str, Kind | None]:
 
 
 def video_name(stem: str) -> str:
-    """Return the id in a yt-dlp name, `Title [id]`, or else the stem. `[HD]` and `[1080p]` are no ids."""
+    """Return the id in a yt-dlp name, `Title [id]`, or else the stem. `[Beginner]` is no id."""
     found = _YTDLP_NAME.search(stem)
-    return found[1] if found and len(found[1]) >= 6 else stem
+    return found[1] if found and _SITE_ID.fullmatch(found[1]) and not _LABEL.fullmatch(found[1]) else stem
+
+
+def shared_stem(stem: str) -> str:
+    """Return what a recording's files have in common of a stem, which is all of it except for Zoom."""
+    return _ZOOM_ENDING.sub("", stem)
 
 
 def folded(stem: str) -> str:
@@ -65,13 +83,19 @@ def language_of(tag: str) -> str | None:
     code = re.split(r"[-_.]", tag.lower())[0]
     if code in ("en", "eng", "english"):
         return "en"
-    return code if len(code) == 2 and ISO639Utils.short2long(code) else ISO639Utils.long2short(code)
+    found = code if len(code) == 2 and ISO639Utils.short2long(code) else ISO639Utils.long2short(code)
+    return found and base_language(found)
+
+
+def is_language(tag: str, language: str) -> bool:
+    """Return whether a file's or a site's tag names a language, in any region and under any of its codes."""
+    return base_language(language) in (base_language(tag), language_of(tag))
 
 
 def preference(tag: str | None, language: str) -> int:
     """Return 0 for the corpus's language, 1 for none stated, 2 for forced lines alone and 3 for another."""
     if not tag:
         return 1
-    if language not in (tag, language_of(tag)):
+    if not is_language(tag, language):
         return FOREIGN
     return 2 if "forced" in tag else 0

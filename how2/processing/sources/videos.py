@@ -17,6 +17,7 @@ from how2.processing.sources.online.download import Download, Request
 from how2.processing.sources.online.refusals import Refusal, Refused
 from how2.processing.sources.recipe import Candidates
 from how2.processing.text.subtitles import read_subtitles
+from how2.processing.text.transcripts import is_transcript
 from how2.records import Video
 from how2.workdir.folder import Workdir
 
@@ -30,6 +31,8 @@ class SourceVideo(Struct, kw_only=True, omit_defaults=True):
     media: list[str] = []
     subtitles: list[str] = []
     foreign_subtitles: list[str] = []
+    # Text files of its name, for a video that has no subtitles. They may hold anything.
+    transcripts: list[str] = []
     description: str | None = None
     info: str | None = None
     url: str | None = None
@@ -45,7 +48,7 @@ class SourceVideo(Struct, kw_only=True, omit_defaults=True):
         """Return the path of every local file that belongs to the video."""
         sidecars = [path for path in (self.description, self.info) if path]
         features = self.candidates.files() if self.candidates else []
-        return self.media + self.subtitles + self.foreign_subtitles + sidecars + features
+        return self.media + self.subtitles + self.foreign_subtitles + self.transcripts + sidecars + features
 
     def with_paths(self, rewrite: Callable[[str], str]) -> "SourceVideo":
         """Return the same video with each of its paths rewritten."""
@@ -54,6 +57,7 @@ class SourceVideo(Struct, kw_only=True, omit_defaults=True):
             media=list(map(rewrite, self.media)),
             subtitles=list(map(rewrite, self.subtitles)),
             foreign_subtitles=list(map(rewrite, self.foreign_subtitles)),
+            transcripts=list(map(rewrite, self.transcripts)),
             description=self.description and rewrite(self.description),
             info=self.info and rewrite(self.info),
         )
@@ -93,12 +97,12 @@ class VideoBuilder:
         self.info, self.video.media = info, self.workdir.relative(path)
         self.video.duration, self.video.has_picture = round(info.duration, 3), info.has_picture
 
-    def take_subtitles(self, paths: list[Path]) -> None:
+    def take_subtitles(self, paths: list[Path], language: str = "en") -> None:
         """Use the first file by a creator, or else the first readable one. If none is, `segment` says why."""
         automatic = {}
         for path in paths:
             with suppress(Unusable):
-                automatic[path] = read_subtitles(path).automatic
+                automatic[path] = read_subtitles(path, language).automatic
                 if not automatic[path]:
                     break
         best = min(automatic, key=automatic.__getitem__, default=paths[0])
@@ -143,12 +147,16 @@ def obtain_own(builder: VideoBuilder, download: Download, language: str, license
         builder.take_media(media[0])
     tracks = builder.info.subtitle_tracks if builder.info and not subtitles else []
     track = min(tracks, key=lambda track: names.preference(track.language, language), default=None)
-    if track:
+    is_foreign = track and names.preference(track.language, language) == names.FOREIGN
+    transcripts = [path for path in builder.paths(source.transcripts) if is_transcript(path, language)]
+    if transcripts and not subtitles and (is_foreign or not track):
+        builder.video.subtitles = builder.workdir.relative(transcripts[0])
+    elif track:
         text = extract_subtitles(media[0], track.index)
         builder.video.subtitles = builder.write("embedded.srt", text.encode())
     # A file's name may be wrong about its language. `segment` goes by the text.
     elif subtitles := subtitles or builder.paths(source.foreign_subtitles):
-        builder.take_subtitles(subtitles)
+        builder.take_subtitles(subtitles, language)
         builder.video.automatic_subtitles |= download.receipt.automatic and subtitles == [
             download.subtitles()
         ]

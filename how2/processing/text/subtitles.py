@@ -9,6 +9,7 @@ from how2.common.errors import How2Error, Unusable
 from how2.common.files import decode_text
 from how2.processing.text.cues import Subtitles
 from how2.processing.text.formats import MAX_BYTES
+from how2.processing.text.language import base_language
 from how2.processing.text.readers.corpora import STM_LINE, read_stm
 from how2.processing.text.readers.ssa_sami import read_sami, read_substation
 from how2.processing.text.readers.ttml import read_ttml
@@ -42,12 +43,29 @@ _SURELY_SUBTITLES = re.compile(
 )
 
 
-def read_subtitles(path: Path) -> Subtitles:
+# What Windows saves each language's text in, unless it is told to use Unicode.
+_CODE_PAGES = {
+    ("Windows-1250",): "bs cs hr hu pl ro sk sl sq",
+    ("Windows-1251",): "be bg kk ky mk mn ru tt uk",
+    ("Windows-1250", "Windows-1251"): "sr",
+    ("Windows-1253",): "el",
+    ("Windows-1254",): "az tr",
+    ("Windows-1255",): "he",
+    ("Windows-1256",): "ar fa ur",
+    ("Windows-1257",): "et lt lv",
+    ("CP874",): "th",
+    ("CP932",): "ja",
+    ("CP949",): "ko",
+    ("GB18030", "Big5"): "zh yue",
+}
+
+
+def read_subtitles(path: Path, language: str = "en") -> Subtitles:
     """Return the cues of a subtitle file, or raise `Unusable` if it has none."""
-    return parse_subtitles(read_limited(path), path.name)
+    return parse_subtitles(read_limited(path, language), path.name)
 
 
-def read_limited(path: Path) -> str:
+def read_limited(path: Path, language: str) -> str:
     """Return the text of a file of subtitles or a transcript, or raise `Unusable` with the cause."""
     try:
         with path.open("rb") as file:
@@ -58,8 +76,11 @@ def read_limited(path: Path) -> str:
         ) from error
     if len(data) > MAX_BYTES:
         raise Unusable("subtitles_too_large", f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB.")
+    pages = [
+        pages for pages, languages in _CODE_PAGES.items() if base_language(language) in languages.split()
+    ]
     try:
-        return decode_text(data, path.name)
+        return decode_text(data, path.name, *pages)
     except How2Error as error:
         raise Unusable("unreadable_subtitles", str(error)) from error
 

@@ -82,7 +82,7 @@ def read_transcript(
 
     Their times are None, unless the file has time stamps. Raises `Unusable` if it holds no transcript.
     """
-    cues, is_timed = _read_cues(read_limited(path), path.name, vocabulary_of(language))
+    cues, is_timed = _read_cues(read_limited(path, language), path.name, vocabulary_of(language))
     sentences = split_sentences(
         cues if is_timed else _evenly_paced(cues),
         max_words,
@@ -97,13 +97,13 @@ def read_transcript(
     return sentences if is_timed else [replace(sentence, start=None, end=None) for sentence in sentences]
 
 
-def is_transcript(path: Path) -> bool:
+def is_transcript(path: Path, language: str = "en") -> bool:
     """Return whether a `.txt` or `.lab` file may hold speech, unlike a README, a list of URLs or a table.
 
     A file that cannot be read passes, so that `read_transcript` gets to say what is wrong with it.
     """
     try:
-        cues, _ = _read_cues(read_limited(path), path.name, vocabulary_of("en"))
+        cues, _ = _read_cues(read_limited(path, language), path.name, vocabulary_of(language))
     except Unusable as error:
         return error.reason != "not_a_transcript"
     return bool(cues)

@@ -65,7 +65,7 @@ def _supervision(item: Item, samples: int, language: str) -> Row:
     custom = {
         **{name: value for name, value in item.fields.items() if name not in ("id", "video_id", "text")},
         "score": item.score,
-        "normalised_text": item.text and normalise(item.text),
+        "normalised_text": item.text and normalise(item.text, language=language),
         # The name that Lhotse's speech translation datasets read.
         "translated_text": item.translations or None,
     }

@@ -49,7 +49,7 @@ def discover_official(
     known = description()
     url = None if network.options.offline else options.release_url or known.release_url
     release = Release(workdir.root / "release", copies.like, url, network.proxy())
-    ids = read_video_ids(workdir.resolve(options.ids)) if options.ids else {}
+    ids = read_video_ids(workdir.resolve(workdir.original_or_copy(options.ids))) if options.ids else {}
     held = {video.id: video.split for video in workdir.videos}
     chosen, passed_over = _choose(options, release, copies, ids, held)
     videos = {

@@ -4,7 +4,7 @@ from typing import Any
 
 from yt_dlp.utils import determine_ext
 
-from how2.processing.sources.names import language_of
+from how2.processing.sources.names import is_language, language_of
 from how2.processing.text.formats import SUFFIXES
 
 Info = dict[str, Any]
@@ -19,9 +19,11 @@ def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
     if automatic:
         # Every other key is a machine translation, and so is the plain one if the speech is foreign.
         recognised = [key for key in tracks if key.endswith("-orig")]
-        tracks = {key: tracks[key] for key in recognised or [language] if key in tracks}
-    keys = [key for key in tracks if language in (key, language_of(key))]
-    offers = [each for key in sorted(keys, key=len) for each in _readable(tracks[key])]
+        tracks = {key: tracks[key] for key in recognised or [key for key in tracks if "-" not in key]}
+    keys = sorted(
+        (key for key in tracks if is_language(key, language)), key=lambda key: (key != language, len(key))
+    )
+    offers = [each for key in keys for each in _readable(tracks[key])]
     return offers[0] if offers else None
 
 

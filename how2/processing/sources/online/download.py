@@ -12,6 +12,7 @@ from how2.processing.media.containers import refuse_too_long
 from how2.processing.media.probe import probe
 from how2.processing.media.remux import remux
 from how2.processing.sources.details import Details, check_license, from_info
+from how2.processing.sources.names import is_language
 from how2.processing.sources.online.choices import Info, choose_subtitles, spoken_language, without_dubs
 from how2.processing.sources.online.listing import flatten
 from how2.processing.sources.online.network import Network
@@ -209,8 +210,9 @@ def _check_suitable(info: Info, request: Request) -> None:
         raise Unusable("live", "The video is a live stream that has not ended.", retryable=True)
     refuse_too_long(info.get("duration") or 0, "The video")
     spoken = spoken_language(info)
-    if not request.required and spoken not in (None, request.language):
-        raise Unusable("wrong_language", f"The original audio is in '{spoken}', not in '{request.language}'.")
+    if not request.required and spoken and not is_language(spoken, request.language):
+        found = f"The original audio is in '{spoken}', not in '{request.language}'."
+        raise Unusable("wrong_language", f"{found} To take it, give `--language {spoken}`.")
 
 
 def _transfer(session: Session, path: Path, format: Info, subtitle: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""People's exclusions and corrections, tied to what was said instead of to a sentence's number."""

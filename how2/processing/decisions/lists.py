@@ -1,0 +1,132 @@
+"""Reading the lists in which people exclude or correct sentences."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from how2.common.errors import How2Error
+from how2.common.files import read_text
+from how2.common.tables import NoHeader, read_rows, read_table, unguarded
+
+# A table of sentences may name their videos too, so the order matters.
+_ID_HEADERS = (r"sentence[ _]?ids?", r"ids?", r"video[ _]?ids?")
+_SENTENCE_ID = re.compile(r"(.+)_(\d+)")
+# Only in a list that starts so is the comment above an id known to be that sentence's text.
+_REPORT_HEADER = "# Marked bad in a how2 report."
+_KEEP = re.compile(r"## Keep (\S+) ?(.*)")
+_CORRECTION_COLUMNS = {
+    "id": ["sentence id", "id", "utterance id"],
+    "text": ["right text", "correct text", "corrected text", "corrected", "correction", "new text", "text"],
+}
+
+
+class Entry(NamedTuple):
+    """One id in a list."""
+
+    id: str
+    # The sentence's text as the person saw it, if the list says.
+    quoted: str | None = None
+    # The right text, in a list of corrections.
+    correction: str | None = None
+    # Whether it lifts an earlier list's exclusion.
+    keep: bool = False
+
+
+class KnownIds:
+    """The ids of a corpus's videos, by which an id in a list is told from a note or a header."""
+
+    def __init__(self, video_ids: Iterable[str]) -> None:
+        self._videos = set(video_ids)
+        self._folded = {each.casefold(): each for each in self._videos}
+
+    def spelled(self, word: str) -> str | None:
+        """Return the id of a video or of one of its sentences that a word spells in any case, or None."""
+        word = unguarded(word)
+        if video := self._video(word):
+            return video
+        found = _SENTENCE_ID.fullmatch(word)
+        return f"{video}_{found[2]}" if found and (video := self._video(found[1])) else None
+
+    def video_of(self, name: str) -> str | None:
+        """Return the video that an id names, or that its sentence belongs to."""
+        return next((each for each in (name, name.rpartition("_")[0]) if each in self._videos), None)
+
+    def _video(self, word: str) -> str | None:
+        return word if word in self._videos else self._folded.get(word.casefold())
+
+
+def read_exclusions(path: Path, known: KnownIds) -> list[Entry]:
+    """Return the entries of the report's list, of a table with an id column, or of ids typed in lines."""
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    if lines and lines[0].startswith(_REPORT_HEADER):
+        return list(_report_entries(lines, known))
+    rows = read_rows(path)
+    for number, row in enumerate(rows):
+        if (column := _id_column(row, known)) is not None:
+            lines = [each[column] for each in rows[number + 1 :] if column < len(each) and each != row]
+            break
+        if any(map(known.spelled, row)):
+            break
+    return [Entry(name) for line in lines for name in _ids_in(line, known)]
+
+
+def read_corrections(path: Path, known: KnownIds) -> list[Entry]:
+    """Return the rows of a table of id and right text, with or without a header. A blank text is skipped."""
+    try:
+        rows = read_table(path, ["id", "text"], ["was"], _CORRECTION_COLUMNS)
+    except NoHeader:
+        rows = list(_without_header(path, known))
+    cells = ([" ".join(unguarded(row[name]).split()) for name in ("id", "was", "text")] for row in rows)
+    return [
+        Entry(known.spelled(name) or name, was or None, text) for name, was, text in cells if name and text
+    ]
+
+
+def _report_entries(lines: list[str], known: KnownIds) -> Iterator[Entry]:
+    for above, line in zip(["", *lines[1:]], lines[1:], strict=False):
+        if keep := _KEEP.fullmatch(line):
+            yield Entry(keep[1], keep[2] or None, keep=True)
+        names = _ids_in(line, known)
+        is_quoted = above.startswith("# ") and len(names) == 1 and known.video_of(names[0]) != names[0]
+        yield from (Entry(name, above[2:] if is_quoted else None) for name in names)
+
+
+def _id_column(row: list[str], known: KnownIds) -> int | None:
+    """Return the column that holds the ids if the row is a header, and else None."""
+    columns = [n for name in _ID_HEADERS for n, cell in enumerate(row) if re.fullmatch(name, cell, re.I)]
+    # A video may be called `id`.
+    return columns[0] if columns and not all(map(known.spelled, filter(None, row))) else None
+
+
+def _ids_in(line: str, known: KnownIds) -> list[str]:
+    """Return the ids that a line starts with. What follows them is a note."""
+    words = []
+    for word in line.split():
+        # An id may hold a comma or a quote.
+        whole = [each for each in (word, word.strip('",;|')) if known.spelled(each)]
+        words += whole[:1] or re.findall(r'[^",;|]+', word)
+    if not words or (words[0].startswith("#") and not known.spelled(words[0])):
+        return []
+    more = takewhile(lambda word: known.spelled(word) or _SENTENCE_ID.fullmatch(word), words[1:])
+    names = [known.spelled(word) or unguarded(word) for word in (words[0], *more)]
+    # In `talk talk_4`, the video's id only says where the sentence is.
+    places = {known.video_of(name) for name in names if known.video_of(name) != name}
+    return [name for name in names if name not in places]
+
+
+def _without_header(path: Path, known: KnownIds) -> Iterator[dict[str, str]]:
+    """Yield the rows of lines that hold an id and then its text, which need not be in quotes."""
+    lines = [line for line in read_text(path).split("\n") if line.strip(" \t,;")]
+    pattern = re.compile(r'\s*"?(\S+?_\d+)"?(?:\s*[\t,;|:]|\s|$)\s*(.*?)\s*')
+    found = [match for line in lines if (match := pattern.fullmatch(line))]
+    if (lines and not found) or any("\t" in match[2] for match in found):
+        raise How2Error(
+            f"{path} needs a sentence's id and its right text in each row, or the header id,text."
+        )
+    for name, text in (match.groups() for match in found):
+        if re.fullmatch(r'"(?:[^"]|"")*"', text):
+            text = text[1:-1].replace('""', '"')
+        if not name.startswith("#") or known.spelled(name):
+            yield {"id": name, "text": text, "was": ""}
