@@ -1,5 +1,4 @@
 from how2.processing.decisions.lists import KnownIds, read_exclusions
-
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 

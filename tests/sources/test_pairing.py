@@ -52,7 +52,13 @@ def test_a_text_file_is_a_transcript_only_for_media_without_subtitles():
 
 @pytest.mark.parametrize(
     ("language", "keys", "chosen"),
-    [("he", "en iw", "iw"), ("iw", "he", "he"), ("pt-BR", "pt pt-BR", "pt-BR"), ("pt-BR", "es pt", "pt")],
+    [
+        ("he", "en iw", "iw"),
+        ("iw", "he", "he"),
+        ("yue", "en yue", "yue"),
+        ("pt-BR", "pt pt-BR", "pt-BR"),
+        ("pt-BR", "es pt", "pt"),
+    ],
 )
 def test_a_language_is_found_under_any_of_its_codes(language, keys, chosen):
     tracks = {key: [{"url": key, "ext": "vtt"}] for key in keys.split()}

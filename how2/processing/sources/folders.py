@@ -51,9 +51,9 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
             sidecars.append((kind != "subtitles", path, folder, stem, kind))
     ranks = {}
     for _, path, folder, stem, kind in sorted(sidecars):
-        owners, tag = _owners(by_stem, folder, stem)
+        owners, tag = _owners(by_stem, folder, stem, language)
         if not owners and names.shared_stem(stem) != stem:
-            owners, tag = _owners(by_stem, folder, names.shared_stem(stem))
+            owners, tag = _owners(by_stem, folder, names.shared_stem(stem), language)
         if not owners and kind == "subtitles":
             base, tag = _untagged(stem)
             owners = [videos.setdefault(os.path.join(folder, base), SourceVideo(name=names.video_name(base)))]
@@ -74,11 +74,11 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
 
 
 def _owners(
-    by_stem: dict[str, dict[str, list[SourceVideo]]], folder: str, stem: str
+    by_stem: dict[str, dict[str, list[SourceVideo]]], folder: str, stem: str, language: str
 ) -> tuple[list[SourceVideo], str]:
     """Return the videos that a sidecar lies beside, or the only one elsewhere, and its language tag."""
     elsewhere: tuple[list[SourceVideo], str] = [], ""
-    for base, tag in names.readings(stem):
+    for base, tag in names.readings(stem, language):
         folders = by_stem.get(names.folded(base), {})
         if folder in folders:
             return folders[folder], tag

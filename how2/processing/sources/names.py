@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
-from yt_dlp.utils import ISO639Utils
+from langcodes import tag_is_valid
 
 from how2.processing.text import formats
 from how2.processing.text.language import base_language
@@ -67,13 +67,13 @@ def folded(stem: str) -> str:
     return stem.lower() if stem.isascii() else unicodedata.normalize("NFC", stem).casefold()
 
 
-def readings(stem: str) -> Iterator[tuple[str, str]]:
+def readings(stem: str, language: str = "en") -> Iterator[tuple[str, str]]:
     """Yield each way to read a sidecar's stem as a video's stem and a language tag, longest stem first."""
     yield stem, ""
     for separator in reversed(list(_SEPARATOR.finditer(stem))):
         base, tag = stem[: separator.start()], stem[separator.end() :].lower()
         found = (_TAG if separator[0] == "." else _PLAIN_TAG).fullmatch(tag)
-        if base and found and language_of(found[1]):
+        if base and found and (language_of(found[1]) or is_language(found[1], language)):
             yield base, tag
 
 
@@ -83,8 +83,9 @@ def language_of(tag: str) -> str | None:
     code = re.split(r"[-_.]", tag.lower())[0]
     if code in ("en", "eng", "english"):
         return "en"
-    found = code if len(code) == 2 and ISO639Utils.short2long(code) else ISO639Utils.long2short(code)
-    return found and base_language(found)
+    # Nearly any three letters are the code of some small language.
+    found = base_language(code) if code.isalpha() and len(code) <= 3 and tag_is_valid(code) else ""
+    return found if len(found) == 2 else None
 
 
 def is_language(tag: str, language: str) -> bool:

@@ -1,1 +1,1 @@
-"""Listing and downloading with yt-dlp, at one pace for all workers."""
+"""Listing and downloading videos. yt-dlp takes half a second to load, so it is imported only once needed."""

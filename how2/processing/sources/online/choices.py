@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from yt_dlp.utils import determine_ext
-
 from how2.processing.sources.names import is_language, language_of
 from how2.processing.text.formats import SUFFIXES
 
@@ -28,6 +26,8 @@ def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
 
 
 def _readable(offers: list[Info]) -> list[Info]:
+    from yt_dlp.utils import determine_ext
+
     named = [offer | {"ext": offer.get("ext") or determine_ext(offer.get("url"), "vtt")} for offer in offers]
     return [offer for suffix in SUFFIXES for offer in named if f".{offer['ext']}" == suffix]
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -17,8 +18,10 @@ from how2.processing.sources.online.choices import Info, choose_subtitles, spoke
 from how2.processing.sources.online.listing import flatten
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
-from how2.processing.sources.online.session import Session
 from how2.processing.text.subtitles import read_subtitles
+
+if TYPE_CHECKING:
+    from how2.processing.sources.online.session import Session
 
 SITE, ARCHIVE = "site", "wayback"
 _MAX_REDIRECTS = 5
@@ -111,7 +114,7 @@ class Download:
         if request.subtitles and not self.subtitles():
             raise Refused(refusals[kind])
 
-    def _download(self, session: Session, request: Request, kind: str) -> None:
+    def _download(self, session: "Session", request: Request, kind: str) -> None:
         info = _extract(session, request)
         self.receipt.details = self.receipt.details or from_info(info)
         _check_suitable(info, request)
@@ -132,7 +135,7 @@ class Download:
             for part in self.folder.glob("part-*"):
                 part.unlink()
 
-    def _get_subtitles(self, session: Session, info: Info, language: str, kind: str) -> None:
+    def _get_subtitles(self, session: "Session", info: Info, language: str, kind: str) -> None:
         creators, recognised = (choose_subtitles(info, language, automatic) for automatic in (False, True))
         track = creators or (recognised if self._options.automatic_subtitles else None)
         if track is None:
@@ -156,7 +159,7 @@ class Download:
                 raise Refused(Refusal("temporary", error.reason, detail)) from error
         self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
 
-    def _get_media(self, session: Session, info: Info) -> None:
+    def _get_media(self, session: "Session", info: Info) -> None:
         chosen = session.process_ie_result(without_dubs(info), download=False)
         formats = chosen.pop("requested_formats", None) or [{}]
         parts = []
@@ -186,7 +189,7 @@ class Download:
         write_bytes(self.folder / "receipt.json", msgspec.json.encode(self.receipt))
 
 
-def _extract(session: Session, request: Request) -> Info:
+def _extract(session: "Session", request: Request) -> Info:
     """Return yt-dlp's unprocessed info about the video, following any redirects."""
     url = request.url
     inherited: Info = {}
@@ -215,7 +218,7 @@ def _check_suitable(info: Info, request: Request) -> None:
         raise Unusable("wrong_language", f"{found} To take it, give `--language {spoken}`.")
 
 
-def _transfer(session: Session, path: Path, format: Info, subtitle: bool = False) -> None:
+def _transfer(session: "Session", path: Path, format: Info, subtitle: bool = False) -> None:
     session.dl(str(path), format, subtitle=subtitle)
     if not path.exists():
         raise Refused(Refusal("temporary", "download_failed", "yt-dlp skipped the file. Check its flags."))

@@ -4,19 +4,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 import msgspec
-from yt_dlp.extractor import gen_extractor_classes
-from yt_dlp.globals import all_plugins_loaded
-from yt_dlp.plugins import load_all_plugins
 
 from how2.common.console import counted, say
 from how2.common.files import write_bytes
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
-from how2.processing.sources.online.session import Session
+
+if TYPE_CHECKING:
+    from how2.processing.sources.online.session import Session
 
 # A channel holds tabs, a tab playlists, and a playlist videos.
 _MAX_DEPTH = 4
@@ -102,7 +101,7 @@ class Listings:
         return entries, is_playlist
 
 
-def _items(session: Session, url: str, limit: int) -> tuple[list[dict[str, Any]], bool]:
+def _items(session: "Session", url: str, limit: int) -> tuple[list[dict[str, Any]], bool]:
     info = session.extract_info(url, download=False, process=False)
     return list(islice(flatten(info), limit or None)), "entries" in info
 
@@ -117,6 +116,10 @@ def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _without_asking(url: str) -> Entry | None:
     """Return the video that a URL names, if the URL alone shows it, so that no request is spent."""
+    from yt_dlp.extractor import gen_extractor_classes
+    from yt_dlp.globals import all_plugins_loaded
+    from yt_dlp.plugins import load_all_plugins
+
     if not all_plugins_loaded.value:
         load_all_plugins()
     extractor = next(each for each in gen_extractor_classes() if each.suitable(url))

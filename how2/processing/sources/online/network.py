@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.processing.sources.online.pacer import Pacer
 from how2.processing.sources.online.refusals import Refused
-from how2.processing.sources.online.session import Session, open_session, parse_flags
+
+if TYPE_CHECKING:
+    from how2.processing.sources.online.session import Session
 
 Answer = TypeVar("Answer")
 
@@ -69,10 +71,16 @@ class Network:
 
     def proxy(self) -> str | None:
         """Return the proxy that the flags name, if any."""
+        if not self.flags:
+            return None
+        from how2.processing.sources.online.session import parse_flags
+
         return parse_flags(self.flags).get("proxy")
 
-    def ask(self, url: str, question: Callable[[Session], Answer], essential: bool = False) -> Answer:
+    def ask(self, url: str, question: Callable[["Session"], Answer], essential: bool = False) -> Answer:
         """Return the answer or raise `Refused`. An unreachable YouTube or `essential` site stops the run."""
+        from how2.processing.sources.online.session import open_session
+
         site = site_of(url)
         pacer = self._pacer(site)
         attempts = 0
