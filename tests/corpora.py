@@ -44,6 +44,8 @@ class Line:
     reason: str | None = None
     translations: dict[str, str] = field(default_factory=dict)
     excluded: bool = False
+    # More fields of its row in sentences.jsonl.
+    fields: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -145,7 +147,9 @@ def _timed(talk, lines):
             "text": line.text,
             "fixed_times": talk.official,
         }
-        sentences.append(records.Sentence(**shared, start=start, end=end, translations=line.translations))
+        sentences.append(
+            records.Sentence(**shared, start=start, end=end, translations=line.translations, **line.fields)
+        )
         words = [
             records.Word(
                 word, round(start + WORD_SECONDS * n + 0.05, 3), round(start + WORD_SECONDS * (n + 1), 3)

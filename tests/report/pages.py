@@ -70,8 +70,13 @@ class Report:
         self.page.wait_for_function("lit.length && document.getElementById('media').paused")
         return [(word, time, address.split("/")[-1]) for word, time, address in self.page.evaluate("lit")]
 
-    def download(self, path):
+    def save(self, button, path):
         with self.page.expect_download() as download:
-            self.click("Download marks")
+            self.click(button)
         download.value.save_as(path)
-        return [line for line in path.read_text().splitlines() if not line.startswith("#")]
+        return path
+
+    def download(self, path):
+        """The ids in the list of marks."""
+        lines = self.save("Download marks", path).read_text().splitlines()
+        return [line for line in lines if not line.startswith("#")]

@@ -44,6 +44,74 @@ def test_the_random_sample_spans_videos_and_survives_a_reload(page, visit):
     assert report.listed() != sample
 
 
+def test_whole_words_come_before_parts_of_words(tmp_path, visit):
+    lines = ["Start the part.", "Smart dealers.", "A deal on art.", "Modern art.", "The art deal."]
+    report = visit(write_report(build_corpus(tmp_path, [Talk("art", lines)]).root))
+
+    assert report.search("art") == ["art_2", "art_3", "art_4", "art_0", "art_1"]
+    assert report.search("art deal") == ["art_4", "art_2", "art_1"]
+
+
+def test_the_random_order_and_the_place_in_it_last_through_a_check(tmp_path, visit):
+    videos = talks(4)
+    report = visit(write_report(build_corpus(tmp_path, videos).root))
+    report.click("Shuffle")
+    order = report.listed()
+    report.press("j", "j", "j")
+
+    report.click("List this video")
+    report.search("the")
+    report.click("Random sample")
+    assert (report.listed(), report.text("#sentence-id")) == (order, order[3])
+
+    for name in (order[0], order[3]):
+        videos[int(name[5:10])].lines[int(name[11:])].excluded = True
+    report = visit(write_report(build_corpus(tmp_path, [Talk("added", ["New."]), *videos]).root))
+    assert [name for name in report.listed() if name != "added_0"] == order[1:3] + order[4:]
+    assert report.text("#sentence-id") in (order[4], "added_0")
+
+
+def test_machine_text_is_marked_and_every_list_filters_by_origin(tmp_path, visit):
+    machine = {"origin": "machine"}
+    videos = [
+        Talk("heard", [Line("Tie it.", fields=machine), Line("Tie mumble.", 0.1, fields=machine)]),
+        Talk("read", ["Tie it.", Line("Tie mumble.", 0.1)]),
+        Talk("typed", [Line("Tie it.", fields={"origin": "transcript", "speaker": "Ana"})]),
+    ]
+    report = visit(write_report(build_corpus(tmp_path, videos).root))
+    assert "1 of the 3 sentences" in report.text("#machine")
+    assert (
+        report.page.locator("[role=option]", has_text="Machine text").locator("code").inner_text()
+        == "heard_0"
+    )
+
+    def choose(origin):
+        report.page.select_option("#origin", origin)
+        report.settle()
+        return report.listed()
+
+    assert choose("transcript") == ["typed_0"]
+    assert "SPEAKER\nAna\nTEXT FROM\nA transcript" in report.text("#about")
+    assert choose("machine") == ["heard_0"]
+    assert "Machine text" in report.text("#facts")
+    assert report.search("tie") == ["heard_0", "heard_1"]
+    report.click("Set aside")
+    assert (report.listed(), choose("subtitles")) == (["heard_1"], ["read_1"])
+
+
+def test_right_to_left_words_stand_in_reading_order(tmp_path, visit):
+    workdir = build_corpus(tmp_path, [Talk("a", ["iPhone חדש נמכר New York היום."])], clips=True)
+    workdir.settings.write_text("language: he\n")
+    report = visit(write_report(tmp_path))
+
+    buttons = sorted(report.page.locator("#words button").all(), key=lambda each: each.bounding_box()["x"])
+    assert [each.inner_text() for each in buttons] == ["היום.", "New", "York", "נמכר", "חדש", "iPhone"]
+    assert report.page.locator("[role=option] .text").get_attribute("dir") == "rtl"
+    buttons[-1].focus()
+    report.press("ArrowLeft")
+    assert {word for word, *_ in report.hear(lambda: report.press("Enter"))} == {"חדש"}
+
+
 def test_the_worst_sentences_kept_and_set_aside(page, visit):
     report = visit(page)
 

@@ -32,6 +32,7 @@ def test_table_one_and_the_word_counts(tmp_path, visit):
         "pt, all": ["3", "9", "2"],
     }
     assert report.table("durations") == {"1.5 to 2 s": ["12"], "3 to 3.5 s": ["6"], "6 to 6.5 s": ["3"]}
+    assert "threshold 0.5" in report.text("#scores figcaption")
     assert report.table("scores") == {"0.1 to 0.15": ["0", "1"], "0.9 to 0.95": ["21", "0"]}
 
 
@@ -59,7 +60,7 @@ def test_the_funnel_gives_every_loss_a_reason(tmp_path, visit):
         ("On an exclusion list", "", "−1", "−3.0 s"),
         ("In the dataset", "1", "2", "6.0 s"),
     ]
-    assert report.table("flags") == {"No picture": ["extract-features", "1"]}
+    assert report.table("flags") == {"No frame can be decoded": ["extract-features", "1"]}
     report.page.locator("#losses button").first.click()
     report.settle()
     assert report.listed() == ["other_audio_0"]
@@ -100,7 +101,7 @@ def test_before_assemble_the_sentences_wait_and_are_not_lost(tmp_path, visit):
     videos = [Talk("a", [TEN_WORDS] * 6 + [Line("Mumble.", score=0.1)])]
     report = visit(write_report(build_corpus(tmp_path, videos, assembled=False).root))
 
-    assert "not assembled yet" in report.text("main > .notice")
+    assert "not assembled yet" in report.text("#outdated")
     assert report.table("splits")["no split yet"] == ["1", "0.005", "6", "3.0", "10.0"]
     assert report.table("scores")["0.9 to 0.95"] == ["6", "0"]
     assert len(report.listed()) == 6

@@ -1,3 +1,8 @@
+import json
+import os
+from datetime import datetime
+
+from how2.common.files import digest
 from how2.processing.decisions.lists import KnownIds, read_exclusions
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
@@ -59,6 +64,49 @@ def test_a_new_list_includes_what_is_already_excluded(tmp_path, visit):
     mark(report, "knots_1")
 
     assert report.download(tmp_path / "exclude.txt") == ["knots_0", "knots_1", "soup"]
+
+
+def test_marks_move_with_the_work_folder(tmp_path, visit):
+    mark(visit(corpus(tmp_path / "one")), "knots_0")
+    (tmp_path / "one").rename(tmp_path / "two")
+
+    assert visit(write_report(tmp_path / "two")).download(tmp_path / "exclude.txt") == ["knots_0"]
+    assert visit(corpus(tmp_path / "one")).text("#mark-count") == "0"
+
+
+def test_marks_that_an_earlier_version_saved_under_the_path_are_carried_over(tmp_path, visit):
+    page = corpus(tmp_path / "one")
+    old = {"marks": [{"id": "knots_2", "video": "knots", "text": KNOTS[2], "row": 2}], "report": "old.js"}
+    visit(corpus(tmp_path / "other")).page.evaluate(
+        "([key, value]) => localStorage.setItem(key, value)",
+        [f"how2-marks:{digest(os.fsencode(tmp_path / 'one'))}", json.dumps(old)],
+    )
+
+    assert visit(page).download(tmp_path / "exclude.txt") == ["knots_2"]
+
+
+def test_what_was_unmarked_stays_unmarked_and_the_list_lifts_its_exclusion(tmp_path, visit):
+    knots = Talk("knots", [Line("Good  after all.", excluded=True), "Bad.", "Downloaded.", "Slipped."])
+    videos = [knots, Talk("soup", ["Stir."], left_out="excluded")]
+    report = visit(write_report(build_corpus(tmp_path, videos).root))
+    mark(report, "knots_2")
+    report.download(tmp_path / "exclude.txt")
+    for sentence in ("knots_0", "knots_1", "knots_2", "knots_3", "knots_3"):
+        mark(report, sentence)
+    mark(report, "soup_0", "v")
+
+    report = visit(write_report(build_corpus(tmp_path, [*videos, Talk("tea", ["Pour."])]).root))
+
+    first, saved, *lines = report.save("Download marks", tmp_path / "exclude.txt").read_text().splitlines()
+    assert first.startswith("# Marked bad in a how2 report.")
+    assert datetime.fromisoformat(saved.removeprefix("## Saved ")).tzinfo
+    assert lines == [
+        "# Bad.",
+        "knots_1",
+        "## Keep knots_0 Good after all.",
+        "## Keep knots_2 Downloaded.",
+        "## Keep soup",
+    ]
 
 
 def test_no_sentences_text_changes_what_the_list_excludes(tmp_path, visit):

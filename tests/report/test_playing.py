@@ -1,9 +1,13 @@
 import shutil
 
 import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
 
+from how2.tools.report.playback import needs_wav
 from how2.workdir.manifest import encode
 from tests.corpora import WORD_SECONDS, Line, Talk, build_corpus
+from tests.media.films import Film
 from tests.report.pages import write_report
 
 WORDS = ["Tie", "the", "rope", "around", "both", "posts."]
@@ -49,6 +53,62 @@ def test_a_sentence_without_a_clip_plays_from_the_whole_video(tmp_path, visit):
     report.click("Set aside")
 
     assert_in_time(report.hear(lambda: report.click("Play")), "knots.wav", SECOND_START)
+
+
+def test_a_sentence_that_was_not_found_plays_from_its_corrected_cue_times(tmp_path, visit):
+    workdir = knots(tmp_path)
+    kept, lost = workdir.alignments
+    lost = replace(lost, start=None, end=None, words=[], reason="not_found", cue_offset=-2, cue_drift=0.1)
+    workdir.alignments.write([encode([kept, lost])])
+    report = visit(write_report(tmp_path))
+    report.click("Set aside")
+
+    report.click("Play")
+
+    report.page.wait_for_function("media.played.length")
+    assert report.page.evaluate("media.played.start(0)") == pytest.approx(SECOND_START * 1.1 - 2, abs=0.01)
+    assert report.text("#times") == "0:01.1 – 0:03.1 by the subtitles"
+
+
+@pytest.mark.parametrize("was_cut", [True, False])
+def test_a_source_with_ac3_audio_plays_with_sound_and_picture(tmp_path, visit, was_cut):
+    workdir = knots(tmp_path)
+    film = Film(audio="ac3", sample_rate=48_000).write(tmp_path / "film")
+    workdir.videos.write([encode(replace(video, media=str(film)) for video in workdir.videos)])
+    if not was_cut:
+        workdir.clips.path.unlink()
+    report = visit(write_report(tmp_path))
+    report.click("Set aside")
+
+    report.click("Play")
+
+    report.page.wait_for_function(f"media.played.length && picture.currentTime > {SECOND_START}")
+    assert report.page.evaluate("media.webkitAudioDecodedByteCount") > 0
+    assert report.page.locator("#picture").is_visible()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "needed"),
+    [
+        (".mp4", "aac", False),
+        (".mp3", "libmp3lame", False),
+        (".mkv", "ac3", True),
+        (".avi", "libmp3lame", True),
+    ],
+)
+def test_only_sound_that_a_browser_may_not_play_is_converted(tmp_path, suffix, codec, needed):
+    assert needs_wav(Film(suffix, video=None, audio=codec).write(tmp_path / "film")) == needed
+
+
+def test_the_spoken_word_stays_on_a_phones_screen(tmp_path, visit):
+    report = visit(write_report(knots(tmp_path).root))
+    report.page.set_viewport_size({"width": 360, "height": 480})
+    last_word = report.page.locator("#words button").last
+    expect(last_word).not_to_be_in_viewport()
+
+    report.hear(lambda: report.press("p"))
+
+    expect(last_word).to_be_in_viewport(ratio=1)
 
 
 def test_a_word_outside_its_official_clip_plays_from_the_whole_video(tmp_path, visit):

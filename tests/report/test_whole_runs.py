@@ -1,6 +1,7 @@
 """The report of what the pipeline really made."""
 
 import shutil
+from statistics import median
 
 from tests.commands import how2, rows
 from tests.report.pages import write_report
@@ -38,6 +39,27 @@ def test_assemble_excludes_what_was_marked(sample_workdir, tmp_path, visit):
     assert before - after == marked
     losses = visit(write_report(root)).table("losses")
     assert losses["On an exclusion list"][:2] == ["−1", f"−{len(marked)}"]
+
+
+def test_the_page_says_when_the_dataset_on_disk_is_out_of_date(sample_workdir, tmp_path, visit):
+    root = shutil.copytree(sample_workdir, tmp_path / "work")
+    how2("run", "-w", root)
+    report = visit(write_report(root))
+    assert report.page.locator("#outdated").count() == 0
+    sentences = report.table("splits")["all"][2]
+
+    settings = root.joinpath("settings.yaml").read_text()
+    root.joinpath("settings.yaml").write_text(f"{settings}segment: {{max_words: 5}}\n")
+    assert "segment has work to do" in visit(write_report(root)).text("#outdated")
+
+    root.joinpath("settings.yaml").write_text(settings)
+    threshold = median(row["score"] for row in rows(root, "alignments") if row["keep"])
+    how2("align", "-w", root, "--min-score", threshold)
+    report = visit(write_report(root))
+    notice = report.text("#outdated")
+    assert "older than the manifests" in notice and "not that dataset's" in notice
+    assert f"{sentences} sentences" in notice and report.table("splits")["all"][2] != sentences
+    assert f"threshold {threshold}" in report.text("#facts")
 
 
 def test_the_official_splits_have_the_sizes_in_the_paper(shared, tmp_path, visit):

@@ -1,6 +1,8 @@
 """Read a work folder once, and write its report."""
 
 import os
+import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,12 @@ import jinja2
 
 from how2.common.console import counted, progress
 from how2.common.errors import How2Error
-from how2.common.files import digest, write_bytes
+from how2.common.files import digest, write_bytes, write_lines
 from how2.common.reasons import describe
 from how2.pipeline import config
 from how2.stages import COMMANDS
 from how2.tools.report import charts
+from how2.tools.report.freshness import dataset_on_disk
 from how2.tools.report.funnel import Funnel
 from how2.tools.report.listing import Listing, Pieces
 from how2.tools.report.outcomes import WAITING, video_outcomes
@@ -27,6 +30,15 @@ from how2.workdir.folder import Workdir
 _GENERATOR = '<meta name="generator" content="how2 report">'
 # Up to this many videos, topics take so little time that the report need not wait for `how2 topics`.
 _FEW_VIDEOS = 1_000
+_ORIGINS = {
+    "subtitles": "Subtitles",
+    "transcript": "A transcript",
+    "machine": "Speech recognition",
+    "copy": "A copy of the corpus",
+    "2000h copy": "A copy of the 2000h set",
+    "changed subtitles": "Subtitles that have changed",
+    "lost": "Nowhere: the text is lost",
+}
 
 
 @dataclass
@@ -46,7 +58,8 @@ def write_report(workdir: Workdir, page: Path) -> None:
     topics = _named_topics(workdir)
     topic_of = {video: n for n, (topic, _) in enumerate(topics) for video in topic.videos}
     pieces = Pieces(page.with_name(f"{page.stem}-data"))
-    statistics, funnel, listing = Statistics(settings.language), Funnel(), Listing(pieces, topic_of)
+    statistics, funnel = Statistics(settings.language), Funnel()
+    listing = Listing(workdir, pieces, topic_of)
     bars = [TopicBar(n, name, topic.words, 0) for n, (topic, name) in enumerate(topics)]
     videos = len(workdir.videos.blocks() | workdir.failures.blocks())
     for outcome in progress(video_outcomes(workdir), label="report", unit="video", total=videos):
@@ -54,6 +67,7 @@ def write_report(workdir: Workdir, page: Path) -> None:
             part.add(outcome)
         if outcome.counted and outcome.entry.video.id in topic_of:
             bars[topic_of[outcome.entry.video.id]].videos += 1
+    on_disk, corpus = dataset_on_disk(workdir), _corpus_id(workdir)
     html = _render(
         generator=_GENERATOR,
         title=workdir.root.name,
@@ -64,9 +78,15 @@ def write_report(workdir: Workdir, page: Path) -> None:
         funnel=funnel,
         commands=COMMANDS,
         outcomes=listing.outcomes,
+        origins=listing.origins,
+        on_disk=on_disk,
+        differs=on_disk is not None and not on_disk.matches(statistics.total),
         unfinished=any(WAITING in step.losses for step in funnel.steps()),
         setup={
-            "corpus": digest(os.fsencode(workdir.root)),
+            "corpus": corpus,
+            "firstPath": corpus.partition("-")[0],
+            "threshold": settings.align.min_score,
+            "origins": {origin: _ORIGINS.get(origin, origin) for origin in listing.origins},
             "language": settings.language,
             "workdir": _link(page.parent, workdir.root),
             "pieces": _link(page.parent, pieces.folder),
@@ -76,6 +96,24 @@ def write_report(workdir: Workdir, page: Path) -> None:
     )
     write_bytes(page, html.encode(errors="replace"))
     pieces.remove_others()
+
+
+def _corpus_id(workdir: Workdir) -> str:
+    """Return the name under which browsers keep this corpus's marks, wherever its folder is moved.
+
+    It starts with a hash of the folder's first path, which was the whole name in earlier versions.
+    """
+    path, first_path = workdir.state / "corpus-id", digest(os.fsencode(workdir.root))
+    with suppress(OSError, UnicodeDecodeError):
+        if saved := path.read_text("utf-8").strip():
+            return saved
+    made = f"{first_path}-{secrets.token_hex(8)}"
+    try:
+        write_lines(path, [made])
+    except OSError:
+        # A read-only corpus has only its path to go by.
+        return first_path
+    return made
 
 
 def _named_topics(workdir: Workdir) -> list[tuple[Topic, str]]:

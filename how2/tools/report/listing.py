@@ -5,7 +5,9 @@ others have their details, or their text alone for searching, in runs of a fixed
 because a page opened from disk may run those, but may not read JSON.
 """
 
+import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,14 +15,19 @@ from urllib.parse import quote
 
 import msgspec
 
+from how2.common.errors import Unusable
 from how2.common.files import digest, write_bytes
 from how2.common.reasons import describe
-from how2.tools.report.outcomes import EXCLUDED, Loss, VideoOutcome, best_span
+from how2.runner.fingerprints import file_status, fingerprint
+from how2.tools.report.outcomes import EXCLUDED, Loss, VideoOutcome
+from how2.tools.report.playback import needs_wav, span_to_play, write_sound
 from how2.workdir.catalog import SentenceEntry
+from how2.workdir.folder import Workdir
 
 DETAILS_PER_PIECE = 200
 TEXTS_PER_PIECE = 5_000
-_PIECE = re.compile(r"how2-[0-9a-f]{16}\.js")
+_COLUMNS = ("videos", "scores", "outcomes", "origins", "excluded", "corrected", "details", "texts")
+_PIECE = re.compile(r"how2-[0-9a-f]{16}\.(js|wav)")
 
 
 class Pieces:
@@ -41,6 +48,17 @@ class Pieces:
         self._names.add(path.name)
         return path.name
 
+    def write_sound(self, media: Path) -> str | None:
+        """Write a file's sound unless an earlier report has, and return its name, if it has any."""
+        path = self.folder / f"how2-{fingerprint(os.fsencode(media), file_status(str(media)))}.wav"
+        if not path.is_file():
+            try:
+                write_sound(media, path)
+            except Unusable:
+                return None
+        self._names.add(path.name)
+        return path.name
+
     def remove_others(self) -> None:
         """Delete the pieces of earlier reports, and nothing else."""
         for path in self.folder.iterdir():
@@ -51,14 +69,15 @@ class Pieces:
 class Listing:
     """Collects the sentences video by video, and writes a piece whenever one is full."""
 
-    def __init__(self, pieces: Pieces, topic_of: Mapping[str, int]) -> None:
+    def __init__(self, workdir: Workdir, pieces: Pieces, topic_of: Mapping[str, int]) -> None:
+        self._workdir = workdir
         self._pieces = pieces
         self._topic_of = topic_of
         # Each sentence's outcome is a position among these.
         self.outcomes: dict[Loss | None, int] = {None: 0}
-        self._index: dict[str, list[Any]] = {
-            name: [] for name in ("videos", "scores", "outcomes", "excluded", "details", "texts")
-        }
+        # The number of sentences from each origin, which is again given by its position.
+        self.origins: Counter[str] = Counter()
+        self._index: dict[str, list[Any]] = {name: [] for name in _COLUMNS}
         self._videos: dict[str, Any] = {}
         self._details: list[Any] = []
         self._texts: list[str] = []
@@ -71,9 +90,18 @@ class Listing:
         index["videos"].append([video.id, len(outcome.sentences), self._topic_of.get(video.id), video.title])
         if outcome.loss == EXCLUDED:
             index["excluded"].append({"id": video.id, "video": video.id})
-        described = _describe_video(outcome)
+        described = _describe_video(outcome) | self._whole_media(outcome)
         for each in outcome.sentences:
             sentence, alignment = each.entry.sentence, each.entry.alignment
+            if sentence.written is not None:
+                row = len(index["scores"])
+                index["corrected"].append(
+                    {"row": row, "id": sentence.id, "text": sentence.text, "written": sentence.written}
+                )
+            # An official sentence whose text is lost has no origin.
+            origin = sentence.origin or ("subtitles" if sentence.text else "lost")
+            self.origins[origin] += 1
+            index["origins"].append(list(self.origins).index(origin))
             index["scores"].append(
                 None if not alignment or alignment.score is None else round(alignment.score, 3)
             )
@@ -103,10 +131,24 @@ class Listing:
                     loss and {"reason": loss.reason, "label": describe(loss.reason).explanation}
                     for loss in self.outcomes
                 ],
+                "originNames": list(self.origins),
                 "detailsPerPiece": DETAILS_PER_PIECE,
                 "textsPerPiece": TEXTS_PER_PIECE,
             }
         )
+
+    def _whole_media(self, outcome: VideoOutcome) -> dict[str, Any]:
+        """Return the files that play a sentence without a clip. A WAV goes before the source."""
+        video = outcome.entry.video
+        recording = next((each.clip.recording for each in outcome.entry.sentences if each.clip), None)
+        sound = None
+        if video.media and not recording and needs_wav(media := self._workdir.resolve(video.media)):
+            sound = self._pieces.write_sound(media)
+        return {
+            "sound": sound,
+            "whole": _addresses(recording, video.media),
+            "picture": _addresses(video.media)[0] if video.media and video.has_picture else None,
+        }
 
     def _write_details(self) -> None:
         self._index["details"].append(
@@ -121,7 +163,6 @@ class Listing:
 
 def _describe_video(outcome: VideoOutcome) -> dict[str, Any]:
     video = outcome.entry.video
-    recording = next((each.clip.recording for each in outcome.entry.sentences if each.clip), None)
     return {
         "split": outcome.split,
         "summary": video.summary,
@@ -129,18 +170,21 @@ def _describe_video(outcome: VideoOutcome) -> dict[str, Any]:
         "problems": [
             detail for detail in (outcome.detail, *(flag.detail for flag in outcome.flags)) if detail
         ],
-        "whole": _addresses(video.media, recording),
     }
 
 
 def _describe(entry: SentenceEntry) -> dict[str, Any]:
     words = entry.alignment.words if entry.alignment else []
+    span = span_to_play(entry)
     return {
         "id": entry.sentence.id,
         "text": entry.sentence.text,
+        "written": entry.sentence.written,
+        "speaker": entry.sentence.speaker,
+        "official": entry.sentence.fixed_times,
         "translations": entry.translations,
-        "span": best_span(entry),
-        "aligned": entry.span is not None,
+        "span": span,
+        "aligned": span == entry.span,
         "words": [(word.text, word.start, word.end) for word in words],
         "clips": _addresses(entry.clip.video, entry.clip.audio) if entry.clip else [],
     }

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import msgspec
 
+from how2.processing.recognition.machine_text import MACHINE
 from how2.records import SPLITS, Tally
 from how2.tools.report.outcomes import WAITING, VideoOutcome, aligned_seconds
 from how2.workdir.catalog import SentenceEntry, VideoEntry
@@ -15,6 +16,7 @@ from how2.workdir.catalog import SentenceEntry, VideoEntry
 _NO_SPLIT = "no split yet"
 _MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
     "Text": lambda _, entry: entry.sentence.text,
+    "Machine text": lambda _, entry: entry.sentence.origin == MACHINE,
     "Times": lambda _, entry: entry.span,
     "Word times": lambda _, entry: entry.alignment and entry.alignment.words,
     "Audio clip": lambda _, entry: entry.clip,

@@ -14,9 +14,15 @@ function loadPiece(name) {
   });
 }
 
-/** Text without the differences that a search ignores: case, accents and the kind of apostrophe. */
+/** Text without the differences that a search ignores: case, accents, vowel points and the kind of apostrophe. */
 function fold(text) {
-  return text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").replaceAll("’", "'").toLowerCase();
+  return text.normalize("NFKD").replace(/[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]/g, "").replaceAll("’", "'").toLowerCase();
+}
+
+/** A pattern for the text where it is not part of a longer word. */
+function asWholeWords(text) {
+  const letter = "[\\p{L}\\p{M}\\p{N}_]";
+  return new RegExp(`(?<!${letter})${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?!${letter})`, "u");
 }
 
 /** A sentence that only waits for a stage to run is not in the dataset, but nothing is wrong with it. */
@@ -46,6 +52,10 @@ class Corpus {
     return this.index.losses[this.index.outcomes[row]];
   }
 
+  originOf(row) {
+    return this.index.originNames[this.index.origins[row]];
+  }
+
   rows(wanted) {
     const rows = [];
     for (let row = 0; row < this.size; row++) if (wanted(row)) rows.push(row);
@@ -68,6 +78,7 @@ class Corpus {
       row,
       score: scores[row],
       loss: this.lossOf(row),
+      origin: this.originOf(row),
       video: { ...video, ...piece.videos[video.id] },
     };
   }
@@ -76,11 +87,20 @@ class Corpus {
     return Promise.all(rows.map((row) => this.sentence(row)));
   }
 
-  /** The rows that hold every word of the query, an exact id first and the exact phrase next. */
+  /** The rows that hold every word of the query: an exact id, then whole words, then parts of words, each with the exact phrase first. */
   async search(query, onProgress) {
     const phrase = fold(query).trim().replace(/\s+/g, " ");
     const terms = phrase.split(" ");
-    const [ids, phrases, others] = [[], [], []];
+    const [wholePhrase, ...wholeTerms] = [phrase, ...terms].map(asWholeWords);
+    const withoutId = (text) => text.slice(text.indexOf("\n"));
+    const ranks = [
+      (text) => text.startsWith(`${phrase}\n`),
+      (text) => wholePhrase.test(withoutId(text)),
+      (text) => wholeTerms.every((term) => term.test(withoutId(text))),
+      (text) => text.includes(phrase),
+      () => true,
+    ];
+    const found = ranks.map(() => []);
     for (const [n, name] of this.index.texts.entries()) {
       if (!this.#texts.has(name)) {
         onProgress(n / this.index.texts.length);
@@ -88,10 +108,9 @@ class Corpus {
       }
       (await this.#texts.get(name)).forEach((text, offset) => {
         if (!terms.every((term) => text.includes(term))) return;
-        const found = text.startsWith(`${phrase}\n`) ? ids : text.includes(phrase) ? phrases : others;
-        found.push(n * this.index.textsPerPiece + offset);
+        found[ranks.findIndex((holds) => holds(text))].push(n * this.index.textsPerPiece + offset);
       });
     }
-    return ids.concat(phrases, others);
+    return found.flat();
   }
 }

@@ -1,68 +1,59 @@
 // The selected sentence: its clip, its words, and what stands beside them.
 
-const LOST_TEXT = "(no text)";
-
 class Detail {
   sentence = null;
-  player = new Player((time) => this.#light(time));
-  #timedWords = [];
-
-  constructor() {
-    byId("words").onkeydown = (event) => {
-      const buttons = this.#timedWords.map(({ button }) => button);
-      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      buttons[buttons.indexOf(event.target) + step]?.focus();
-    };
-    byId("words").addEventListener("focusin", ({ target }) => setTabStop(byId("words").querySelectorAll("button"), target));
-  }
+  #words = new Words((start, end) => this.player.play(start, end));
+  player = new Player((time) => this.#words.light(time));
 
   show(sentence) {
     this.sentence = sentence;
     byId("detail").hidden = !sentence;
     this.player.load(sentence ?? { span: null });
     if (!sentence) return;
-    const { id, span, aligned, score, loss, video, translations } = sentence;
+    const { id, span, aligned, score, loss, video, translations, origin, speaker } = sentence;
+    const threshold = sentence.official ? "" : `, threshold ${setup.threshold}`;
+    const hint = origin === "machine" ? " by the recogniser" : " by the subtitles";
     byId("sentence-id").textContent = id;
-    byId("times").textContent = span ? `${clock(span[0])} – ${clock(span[1])}${aligned ? "" : " by the subtitles"}` : "";
+    byId("times").textContent = span ? `${clock(span[0])} – ${clock(span[1])}${aligned ? "" : hint}` : "";
+    byId("editor").hidden = true;
     byId("facts").replaceChildren(
+      machineBadge(sentence),
       element("span", { className: isSetAside(loss) ? "badge" : "" }, loss?.label ?? `${video.split} split`),
-      ...(score === null ? [] : [element("span", {}, `score ${score.toFixed(2)}`)]),
+      ...(score === null ? [] : [element("span", {}, `score ${score.toFixed(2)}${threshold}`)]),
     );
     define(byId("translations"), Object.entries(translations).map(([lang, text]) => [languageName(lang), text, lang]));
     define(byId("about"), [
-      ["Video", video.title ?? video.id],
+      ["Video", video.title ?? video.id, setup.language],
+      ["Speaker", speaker, setup.language],
+      ["Text from", setup.origins[origin]],
       ["Topic", setup.topics[video.topic]],
       ["Subtitles", video.automatic && "Automatic"],
       ["Problem", video.problems.join("\n")],
       ["Summary", video.summary, setup.language],
     ]);
-    this.#showWords(sentence);
+    this.#words.show(sentence);
   }
 
-  #showWords({ text, words }) {
-    this.#timedWords = [];
-    const shown = words.map(([word, start, end]) => {
-      if (start === null) return element("span", { className: "unheard", title: "Not found in the audio" }, word);
-      const onclick = () => this.player.play(start, end);
-      const button = element("button", { onclick, tabIndex: this.#timedWords.length ? -1 : 0 }, word);
-      this.#timedWords.push({ button, start, end });
-      return button;
-    });
-    byId("words").lang = setup.language;
-    byId("words").replaceChildren(...(words.length ? shown.flatMap((word) => [word, " "]) : [text ?? LOST_TEXT]));
-  }
-
-  #light(time) {
-    for (const { button, start, end } of this.#timedWords) {
-      button.classList.toggle("spoken", time !== null && start <= time && time < end);
-    }
+  /** Show what the sentence was before its correction, and the `right` text that waits to be applied. */
+  showCorrection(right) {
+    const { written, official } = this.sentence;
+    byId("edit").hidden = official;
+    define(byId("corrected"), [
+      ["Before correction", written, setup.language],
+      ["Your correction, not applied yet", right, setup.language],
+    ]);
   }
 }
 
 /** Fill a description list with those [term, text, language] that have a text. */
 function define(list, entries) {
-  const pair = ([term, text, lang = "en"]) => [element("dt", {}, term), element("dd", { dir: "auto", lang }, text)];
+  const pair = ([term, text, lang = "en"]) => [element("dt", {}, term), element("dd", inLanguage(text, lang), text)];
   list.replaceChildren(...entries.filter(([, text]) => text).flatMap(pair));
+}
+
+function machineBadge({ origin }) {
+  const title = "A speech recogniser wrote this text";
+  return element("span", { className: "badge machine", title }, origin === "machine" ? "Machine text" : "");
 }
 
 function languageName(code) {

@@ -12,8 +12,18 @@ function counted(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+function oneLine(text) {
+  return text.replace(/[\s\p{Cc}]+/gu, " ").trim();
+}
+
 function warn(message) {
-  Object.assign(byId("problem"), { hidden: false, textContent: message });
+  const problem = byId("problem");
+  problem.hidden = false;
+  if (!problem.textContent.includes(message)) problem.append(`${message} `);
+}
+
+function download(name, type, text) {
+  element("a", { href: URL.createObjectURL(new Blob([text], { type: `${type};charset=utf-8` })), download: name }).click();
 }
 
 /** Make one of a group's elements its only tab stop. */

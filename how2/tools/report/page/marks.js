@@ -1,102 +1,69 @@
-// The sentences and videos marked bad, which the browser keeps for each work folder.
-//
-// A mark is {id, video}, and for a sentence also {text, row}. Segmenting again gives ids to other words,
-// so a mark follows its text. One whose text is gone has no row, and waits in case the text comes back.
+// The sentences and videos marked bad. Besides what saved.js says, a mark may be:
+//   listed     on an exclusion list, or in a download that may since have become one;
+//   inherited  taken from the work folder's exclusions, and not made here;
+//   lifted     unmarked after it was listed, which the next download has to say.
 
-class Marks {
-  #key = `how2-marks:${setup.corpus}`;
-  #marks = [];
-  #report = null;
-
+class Marks extends SavedNotes {
   constructor(onChange) {
-    this.onChange = onChange;
-    this.#read();
-    addEventListener("storage", ({ key }) => {
-      if (key !== this.#key) return;
-      this.#read();
-      onChange();
-    });
+    super("marks", onChange);
   }
 
   get current() {
-    return this.#marks.filter((mark) => mark.row !== null);
+    return this.notes.filter((mark) => !mark.lifted && isLocated(mark));
   }
 
   get stale() {
-    return this.#marks.filter((mark) => mark.row === null);
+    return this.notes.filter((mark) => !mark.lifted && !isLocated(mark));
   }
 
-  hasSentence({ id }) {
-    return this.current.some((mark) => "text" in mark && mark.id === id);
+  hasSentence(sentence) {
+    return this.#has(aboutSentence(sentence));
   }
 
-  hasVideo({ id }) {
-    return this.#marks.some((mark) => !("text" in mark) && mark.id === id);
+  hasVideo(video) {
+    return this.#has(aboutVideo(video));
   }
 
-  toggleSentence({ id, video, text, row }) {
-    this.#toggle({ id, video: video.id, text, row });
+  toggleSentence(sentence) {
+    this.#toggle(aboutSentence(sentence));
   }
 
-  toggleVideo({ id }) {
-    this.#toggle({ id, video: id });
+  toggleVideo(video) {
+    this.#toggle(aboutVideo(video));
   }
 
-  /** After a new report, find each mark's sentence again, and take in what is already excluded. */
-  async carryOver(corpus) {
-    if (this.#report === setup.index) return;
-    const moved = await Promise.all([...this.#marks, ...corpus.index.excluded].map((mark) => locate(mark, corpus)));
-    this.#marks = [...new Map(moved.map((mark) => [identity(mark), mark])).values()];
-    this.#report = setup.index;
-    this.#write();
+  async reconcile(saved, corpus) {
+    const marks = new Map(saved.filter((mark) => !mark.inherited).map((mark) => [identity(mark), mark]));
+    for (const excluded of await locateAll(corpus.index.excluded, corpus)) {
+      const own = marks.get(identity(excluded));
+      marks.set(identity(excluded), { ...(own ?? { ...excluded, inherited: true }), listed: true });
+    }
+    return [...marks.values()];
   }
 
-  /** The file that `how2 assemble --exclude` reads. */
+  /** The file that `how2 assemble --exclude` reads. docs/report.md gives its form. */
   list() {
-    const comment = (text) => `# ${text.replace(/[\s\p{Cc}]+/gu, " ")}`;
-    const byName = (a, b) => a.id.localeCompare(b.id, "en", { numeric: true });
+    this.save(this.notes.map((mark) => ({ ...mark, listed: true })));
+    const named = ({ id, text }) => (text ? `${id} ${oneLine(text)}` : id);
+    const lifted = this.notes.filter((mark) => mark.lifted && isLocated(mark));
     const lines = [
       "# Marked bad in a how2 report. Apply with: how2 assemble --exclude exclude.txt",
-      ...this.current.sort(byName).flatMap((mark) => (mark.text ? [comment(mark.text), mark.id] : [mark.id])),
-      ...this.stale.map((mark) => comment(`No longer in the corpus: ${mark.id} ${mark.text ?? ""}`)),
+      `## Saved ${new Date().toISOString()}`,
+      ...this.current.sort(byName).flatMap(({ id, text }) => (text ? [`# ${oneLine(text)}`, id] : [id])),
+      ...lifted.sort(byName).map((mark) => `## Keep ${named(mark)}`),
+      ...this.stale.map((mark) => `## No longer in the corpus: ${named(mark)}`),
     ];
     return `${lines.join("\n")}\n`;
   }
 
-  #toggle(mark) {
-    const others = this.#marks.filter((each) => identity(each) !== identity(mark));
-    this.#marks = others.length < this.#marks.length ? others : [...others, mark];
-    // A tab of an older report may share the storage, and its rows are not this one's.
-    if (this.#report !== setup.index) this.#report = null;
-    this.#write();
-    this.onChange();
+  #has(subject) {
+    const mark = this.find(subject);
+    return Boolean(mark) && !mark.lifted;
   }
 
-  #read() {
-    try {
-      const saved = JSON.parse(localStorage.getItem(this.#key));
-      if (saved) [this.#marks, this.#report] = [saved.marks, saved.report];
-    } catch {
-      // Saving will fail too, and say so.
-    }
+  #toggle(subject) {
+    const old = this.find(subject);
+    if (old?.listed) this.set(subject, { ...subject, listed: true, lifted: !old.lifted });
+    else this.set(subject, old ? null : subject);
   }
-
-  #write() {
-    try {
-      localStorage.setItem(this.#key, JSON.stringify({ marks: this.#marks, report: this.#report }));
-    } catch {
-      warn("This browser cannot keep your marks. Download them before you close the page.");
-    }
-  }
-}
-
-function identity(mark) {
-  return JSON.stringify([mark.id, mark.text, "text" in mark]);
-}
-
-async function locate(mark, corpus) {
-  if (!("text" in mark)) return mark;
-  const alike = (await corpus.sentences(corpus.rowsOf(mark.video))).filter(({ text }) => text === mark.text);
-  const found = alike.find(({ id }) => id === mark.id) ?? (alike.length === 1 ? alike[0] : null);
-  return { ...mark, id: found?.id ?? mark.id, row: found?.row ?? null };
 }

@@ -5,7 +5,10 @@ const SLACK = 0.02;
 
 class Player {
   #media = byId("media");
-  // What is left to try: {address, whole, offset}, where offset is the time at which the file begins.
+  // The video's own file, muted. It shows beside a WAV, since a browser may not play that file's sound.
+  #picture = byId("picture");
+  #pictureAddress = null;
+  // What is left to try: {address, folder, whole, offset}, where offset is the time at which the file begins.
   #sources = [];
   #span = [0, 0];
   // The stretch that is playing, or that will once the file has loaded.
@@ -23,10 +26,15 @@ class Player {
       this.#sources.shift();
       this.#open("The media is missing, or is of a kind that this browser cannot play.");
     };
+    this.#picture.onloadedmetadata = () => {
+      this.#picture.hidden = this.#picture.videoWidth === 0;
+      this.#movePicture();
+    };
+    media.onseeked = media.onplaying = media.onpause = () => this.#movePicture();
     media.onended = () => this.#stop();
     // Animation frames are finer, but they stop in a hidden tab.
     media.ontimeupdate = () => this.#follow();
-    media.onclick = byId("play").onclick = () => this.toggle();
+    media.onclick = this.#picture.onclick = byId("play").onclick = () => this.toggle();
   }
 
   get #time() {
@@ -37,8 +45,10 @@ class Player {
   load({ span, clips, video }) {
     this.#stop();
     const sources = (addresses, whole) => addresses.map((address) => ({ address, whole, offset: whole ? 0 : span[0] }));
-    this.#sources = span ? [...sources(clips, false), ...sources(video.whole, true)] : [];
+    const own = video?.sound ? [{ address: video.sound, folder: setup.pieces, whole: true, offset: 0 }] : [];
+    this.#sources = span ? [...sources(clips, false), ...own, ...sources(video.whole, true)] : [];
     this.#span = span ?? [0, 0];
+    this.#pictureAddress = video?.picture;
     byId("position").value = 0;
     this.#open("There is no media for this sentence.");
   }
@@ -69,8 +79,23 @@ class Player {
     const [source] = this.#sources;
     byId("screen").hidden = !source;
     byId("media-note").textContent = source ? "" : whyNot;
-    if (source) this.#media.src = new URL(source.address, new URL(setup.workdir, location.href));
+    const absolute = (address, folder = setup.workdir) => new URL(address, new URL(folder, location.href)).href;
+    if (source) this.#media.src = absolute(source.address, source.folder);
     else this.#stop();
+    const picture = source?.whole && source.address !== this.#pictureAddress && this.#pictureAddress;
+    if (picture && this.#picture.src === absolute(picture)) return;
+    this.#picture.hidden = true;
+    if (picture) this.#picture.src = absolute(picture);
+    else this.#picture.removeAttribute("src");
+    this.#picture.load();
+  }
+
+  #movePicture() {
+    const [picture, media] = [this.#picture, this.#media];
+    if (picture.hidden) return;
+    picture.currentTime = media.currentTime;
+    if (media.paused) picture.pause();
+    else picture.play().catch(() => {});
   }
 
   /** An official clip follows the release's times, so a word may be spoken outside it. */

@@ -10,22 +10,24 @@ class Results {
   // Counts requests, so that a slow one gives way to any that came after it.
   #request = 0;
 
-  constructor(corpus, marks, detail) {
-    Object.assign(this, { corpus, marks, detail });
+  constructor(corpus, marks, corrections, detail) {
+    Object.assign(this, { corpus, marks, corrections, detail });
   }
 
-  /** Show a view, or the promise of one, with `row` selected if it is there. */
+  /** Show a view, or the promise of one, narrowed to the chosen origin, with `row` selected if it is there. */
   async open(pending, row) {
     const request = this.#begin();
     const view = await pending;
     if (request !== this.#request) return;
-    this.#view = view;
+    const origin = byId("origin").value;
+    const rows = origin ? view.rows.filter((each) => this.corpus.originOf(each) === origin) : view.rows;
+    this.#view = { ...view, rows, label: view.label + (origin && ` · ${setup.origins[origin]}`) };
     this.#sentences = [];
-    await this.select(Math.max(0, view.rows.indexOf(row)));
+    await this.select(Math.max(0, rows.indexOf(row ?? view.order?.resume(rows))), { opening: true });
   }
 
-  async select(position, { play = false, focus = false } = {}) {
-    const { rows, label } = this.#view;
+  async select(position, { play = false, focus = false, opening = false } = {}) {
+    const { rows, label, order } = this.#view;
     const request = this.#begin();
     this.position = Math.max(0, Math.min(position, rows.length - 1));
     const first = this.position - (this.position % PAGE);
@@ -43,6 +45,7 @@ class Results {
     this.#highlight(this.#list.children[this.position - first], focus);
     this.detail.show(this.#sentences[this.position - first] ?? null);
     this.showMarks();
+    if (rows.length && !opening) order?.reach(rows[this.position]);
     if (play) this.detail.player.play();
     this.#list.ariaBusy = false;
   }
@@ -53,16 +56,21 @@ class Results {
   }
 
   showMarks() {
-    const { marks } = this;
+    const { marks, corrections } = this;
+    const corrected = corrections.rows;
     this.#sentences.forEach((sentence, n) => {
       const mark = marks.hasVideo(sentence.video) ? "Bad video" : marks.hasSentence(sentence) ? "Bad sentence" : "";
       this.#list.children[n].querySelector(".marked").textContent = mark;
+      this.#list.children[n].querySelector(".edited").textContent = corrected.has(sentence.row) ? "Corrected" : "";
     });
     byId("mark-count").textContent = marks.current.length;
-    byId("download").disabled = !marks.current.length && !marks.stale.length && !this.corpus.index.excluded.length;
+    byId("download").disabled = !marks.notes.length;
+    byId("correction-count").textContent = corrected.size;
+    for (const id of ["list-corrected", "download-corrections"]) byId(id).hidden = !corrected.size;
     const { sentence } = this.detail;
     byId("mark-sentence").ariaPressed = Boolean(sentence) && marks.hasSentence(sentence);
     byId("mark-video").ariaPressed = Boolean(sentence) && marks.hasVideo(sentence.video);
+    if (sentence) this.detail.showCorrection(corrections.rightText(sentence));
   }
 
   #begin() {
@@ -73,21 +81,27 @@ class Results {
   #highlight(option, focus) {
     for (const each of this.#list.children) each.ariaSelected = each === option;
     setTabStop(this.#list.children, option);
-    if (!focus || !option) return;
+    if (!option) return;
+    // Only the list scrolls here, and the page stays where it is.
+    const below = option.getBoundingClientRect().bottom - this.#list.getBoundingClientRect().bottom;
+    this.#list.scrollTop += Math.max(0, below);
+    if (!focus) return;
     option.focus({ preventScroll: true });
     option.scrollIntoView({ block: "nearest" });
   }
 
-  #option({ id, text, score, loss }, position) {
+  #option({ id, text, score, loss, origin }, position) {
     const onclick = () => this.select(position, { play: true, focus: true });
     return element(
       "div",
       { role: "option", ariaPosInSet: position + 1, ariaSetSize: this.#view.rows.length, onclick },
-      element("p", { className: "text", dir: "auto", lang: setup.language }, text ?? LOST_TEXT),
+      element("p", { className: "text", ...inLanguage(text) }, text ?? LOST_TEXT),
       element(
         "p",
         { className: "note" },
         element("code", {}, id),
+        machineBadge({ origin }),
+        element("span", { className: "badge edited" }),
         element("span", { className: "badge marked" }),
         element("span", { className: "badge" }, isSetAside(loss) ? loss.label : ""),
         element("span", { title: "Alignment score" }, score?.toFixed(2) ?? ""),

@@ -1,10 +1,11 @@
-// The lists of sentences on offer. Each view gives its rows, and words that describe them.
+// The lists of sentences on offer. Each view gives its rows, words that describe them, and any order
+// in which a place is kept.
 
-function makeViews(corpus, marks, onProgress) {
+function makeViews({ corpus, marks, corrections }, order, onProgress) {
   const { scores, outcomes, losses } = corpus.index;
   const usable = (row) => !isSetAside(corpus.lossOf(row));
   return {
-    sample: (seed = 1) => ({ rows: shuffled(corpus.rows(usable), seed), label: "in random order" }),
+    sample: () => ({ rows: order.sorted(corpus.rows(usable)), label: "in random order", order }),
     worst: () => ({
       rows: corpus.rows((row) => usable(row) && scores[row] !== null).sort((a, b) => scores[a] - scores[b]),
       label: "kept, lowest score first",
@@ -15,7 +16,7 @@ function makeViews(corpus, marks, onProgress) {
     }),
     loss: (outcome) => ({ rows: corpus.rows((row) => outcomes[row] === outcome), label: `under “${losses[outcome].label}”` }),
     topic: (topic) => ({
-      rows: shuffled(corpus.rows((row) => usable(row) && corpus.videoOf[row].topic === topic), 1),
+      rows: order.sorted(corpus.rows((row) => usable(row) && corpus.videoOf[row].topic === topic)),
       label: `on ${setup.topics[topic]}`,
     }),
     video: (id) => ({ rows: corpus.rowsOf(id), label: `of ${id}` }),
@@ -23,17 +24,56 @@ function makeViews(corpus, marks, onProgress) {
       const rows = new Set(marks.current.flatMap((mark) => mark.row ?? corpus.rowsOf(mark.video)));
       return { rows: corpus.rows((row) => rows.has(row)), label: "marked bad" };
     },
+    corrected: () => ({ rows: [...corrections.rows].sort((a, b) => a - b), label: "corrected" }),
     search: async (query) => ({ rows: await corpus.search(query, onProgress), label: `with “${query}”` }),
   };
 }
 
-/** The same order for the same seed, so that a check can go on after a reload. */
-function shuffled(rows, seed) {
-  let state = seed;
-  for (let last = rows.length - 1; last > 0; last--) {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    const chosen = Math.floor((state / 2 ** 32) * (last + 1));
-    [rows[last], rows[chosen]] = [rows[chosen], rows[last]];
+/** The random order and the place that the checker has reached in it, which the browser keeps. */
+class RandomOrder {
+  #storageKey = `how2-order:${setup.corpus}`;
+  #saved = recall(this.#storageKey) ?? { seed: 1, reached: 0 };
+
+  constructor(corpus) {
+    this.corpus = corpus;
   }
-  return rows;
+
+  shuffle() {
+    this.#save({ seed: Math.floor(Math.random() * 2 ** 32), reached: 0 });
+  }
+
+  reach(row) {
+    this.#save({ ...this.#saved, reached: this.#rank(row) });
+  }
+
+  /** The row that was reached or, if that has left the list, the next. */
+  resume(rows) {
+    return rows.find((row) => this.#rank(row) >= this.#saved.reached);
+  }
+
+  sorted(rows) {
+    const ranks = new Uint32Array(this.corpus.size);
+    for (const row of rows) ranks[row] = this.#rank(row);
+    return rows.sort((a, b) => ranks[a] - ranks[b]);
+  }
+
+  /** A hash of the seed, the video and the sentence's number in it, so no sentence moves when others come or go. */
+  #rank(row) {
+    const { id, first } = this.corpus.videoOf[row];
+    let hash = this.#saved.seed;
+    for (let n = 0; n < id.length; n++) hash = mix(hash ^ id.charCodeAt(n));
+    return mix(hash ^ mix(row - first));
+  }
+
+  #save(saved) {
+    this.#saved = saved;
+    remember(this.#storageKey, saved);
+  }
+}
+
+/** MurmurHash3's last step, which spreads every bit of a 32-bit number over all the others. */
+function mix(number) {
+  number = Math.imul(number ^ (number >>> 16), 0x85ebca6b);
+  number = Math.imul(number ^ (number >>> 13), 0xc2b2ae35);
+  return (number ^ (number >>> 16)) >>> 0;
 }
