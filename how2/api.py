@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float32]
 
-_COLUMNS = ("id", "video_id", "start", "end", "score", "text")
+_COLUMNS = ("id", "video_id", "start", "end", "score", "text", "origin")
 
 
 class Example:
@@ -36,6 +36,9 @@ class Example:
         self.id: str = entry.sentence.id
         self.video_id: str = video.video.id
         self.text: str | None = entry.sentence.text
+        # "machine" if a recogniser wrote the text, which then has its `confidence`, from 0 to 1.
+        self.origin: str | None = entry.sentence.origin or ("subtitles" if self.text else None)
+        self.confidence: float | None = entry.sentence.confidence
         self.translations: dict[str, str] = entry.translations
         self.summary: str | None = video.video.summary
         self.start: float | None = entry.span[0] if entry.span else None
@@ -116,7 +119,7 @@ class Split(Sequence[Example]):
         return self._examples(self._members[number])[position - self._firsts[number]]
 
     def table(self) -> "pandas.DataFrame":
-        """Return a row per sentence: id, video_id, start, end, score, text, and text_<language>."""
+        """Return a row per sentence: id, video_id, start, end, score, text, origin, and text_<language>."""
         import pandas
 
         rows = [

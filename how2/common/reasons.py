@@ -55,7 +55,10 @@ REASONS = {
     "too_long": Reason("Longer than 24 hours", "Split the file."),
     "unreadable_details": Reason("Unreadable description or info file", "Mend or delete that file."),
     # Text.
-    "no_subtitles": Reason("No subtitles", "Put subtitles or a transcript beside the video, under its name."),
+    "no_subtitles": Reason(
+        "No subtitles",
+        "Put subtitles or a transcript beside the video, under its name, or run with `--transcribe`.",
+    ),
     "empty_subtitles": Reason("No spoken words in the subtitles", "Get other subtitles."),
     "html_subtitles": Reason("A web page in place of subtitles", "Download the subtitles again."),
     "unreadable_subtitles": Reason("Unreadable subtitles", "Mend the file, or save it as WebVTT or SubRip."),
@@ -67,7 +70,10 @@ REASONS = {
     ),
     "correction_not_found": Reason("A correction fits no sentence", "Mend or delete its row in the table."),
     # The official How2.
-    "no_text": Reason("The official text is lacking", "Name a copy that has it with `--from`."),
+    "no_text": Reason(
+        "The official text is lacking",
+        "Name a copy that has it with `--from`. `--transcribe` adds machine text.",
+    ),
     "no_offsets": Reason(
         "Official sentences cannot be located in the subtitles",
         "Run with `--online`, or name the release with `--from`.",
@@ -79,6 +85,10 @@ REASONS = {
     "not_aligned": Reason("No sentence was found in the audio", "Check that the text is this video's."),
     "too_much_text": Reason("More text than can be spoken", "Check that the text is this video's."),
     "low_score": Reason("Alignment score too low", f"{_LISTEN} `--min-score` sets the threshold."),
+    "doubtful_text": Reason(
+        "Machine text that is likely wrong",
+        "Try a larger `--asr-model`. `--min-confidence` and `--min-machine-score` set the thresholds.",
+    ),
     "not_found": Reason("Not found in the audio", _LISTEN),
     "no_words": Reason("Nothing that can be read out"),
     # Clips and features.

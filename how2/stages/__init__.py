@@ -18,6 +18,11 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "fetch": Command(["fetch.Fetch"], "Gather videos and their subtitles.", "Fetched"),
+    "transcribe": Command(
+        ["transcribe.Transcribe"],
+        "With --transcribe, write the text of videos that have none.",
+        "Transcribed",
+    ),
     "segment": Command(["segment.Segment"], "Turn subtitle cues into sentences.", "In sentences"),
     "align": Command(
         ["align.Align"], "Find the times of every word, and score each sentence.", "After alignment"

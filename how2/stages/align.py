@@ -14,11 +14,14 @@ from how2.common.settings import Device, File, Model, NotNegative, Option, Setti
 from how2.processing.alignment import aligners
 from how2.processing.alignment.result import AlignerOptions
 from how2.processing.media.audio import stream_audio
+from how2.processing.recognition import machine_text
 from how2.records import Alignment, Sentence, Video
 from how2.runner.stage import Rows, Stage
+from how2.stages.transcribe import lacks_text
 
 _DEFAULTS = AlignerOptions()
 _CONFIDENT = 0.5
+_DOUBTFUL = "doubtful_text"
 # In seconds. How2's edges are loose by a few tenths, and a video that was edited again is off by more.
 _TIMELINE_TOLERANCE = 1.0
 
@@ -40,6 +43,14 @@ class AlignSettings(Settings, frozen=True):
     min_score: Annotated[
         float, Meta(ge=0, le=1), Option("--min-score", "Keep sentences that score this.", "SCORE")
     ] = _CONFIDENT
+    min_machine_score: Annotated[
+        float, Meta(ge=0, le=1), Option("--min-machine-score", "The same for machine text.", "SCORE")
+    ] = machine_text.MIN_SCORE
+    min_confidence: Annotated[
+        float,
+        Meta(ge=0, le=1),
+        Option("--min-confidence", "The confidence that machine text needs too.", "P"),
+    ] = machine_text.MIN_CONFIDENCE
     padding: NotNegative = _DEFAULTS.padding
     device: Device = "auto"
 
@@ -59,7 +70,11 @@ class Align(Stage[AlignSettings]):
 
     @property
     def threshold(self) -> Any:
-        return self.settings.min_score
+        settings = self.settings
+        machine = settings.min_machine_score, settings.min_confidence
+        # The ledgers of existing work folders hold the score alone.
+        is_default = machine == (machine_text.MIN_SCORE, machine_text.MIN_CONFIDENCE)
+        return settings.min_score if is_default else (settings.min_score, *machine)
 
     def check(self) -> None:
         aligners.check(self._aligner_options())
@@ -71,9 +86,11 @@ class Align(Stage[AlignSettings]):
 
     def depends_on(self, video: Video) -> Any:
         sentences = self.context.block("sentences", video)
-        return (
-            (sentences.content_hash, self.context.files(video.media)) if video.media and sentences else None
-        )
+        if not (video.media and sentences):
+            return None
+        # The verdicts on machine text also depend on its confidence.
+        is_machine = self.context.config.transcribe.enabled and lacks_text(video)
+        return sentences.digest if is_machine else sentences.content_hash, self.context.files(video.media)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         found = {sentence.id: _unaligned(sentence) for sentence in rows.sentences}
@@ -91,9 +108,13 @@ class Align(Stage[AlignSettings]):
 
     def apply_threshold(self, video: Video, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
         threshold = self.settings.min_score
-        rows = [_with_verdict(row, threshold) for row in rows]
+        sentences = self.workdir.sentences.of(video.id) if lacks_text(video) else []
+        confidences = {each.id: each.confidence for each in sentences if each.confidence is not None}
+        rows = [_with_verdict(row, self.settings, confidences.get(row.id)) for row in rows]
         yield from rows
-        if not any(row.keep for row in rows):
+        if confidences and not any(row.keep for row in rows):
+            yield Unusable(_DOUBTFUL, "Whisper is unsure of every sentence, or the aligner does not hear it.")
+        elif not any(row.keep for row in rows):
             best = f"the best scores {max(row.score or 0 for row in rows):.2f}, and {threshold} is needed"
             yield Unusable("not_aligned", f"No sentence was found in the audio: {best}.")
         elif problem := _timeline_mismatch(rows) or _ends_early(video, rows):
@@ -134,13 +155,19 @@ def _unaligned(sentence: Sentence) -> Alignment:
     )
 
 
-def _with_verdict(row: Alignment, threshold: float) -> Alignment:
-    """Return the row with its `keep` and `reason`. A sentence with fixed times is always kept."""
+def _with_verdict(row: Alignment, settings: AlignSettings, confidence: float | None) -> Alignment:
+    """Return the row with its `keep` and `reason`. A sentence with fixed times is always kept.
+
+    `confidence` is Whisper's in a sentence that it wrote, and None for any other.
+    """
     if row.fixed_times:
         return replace(row, keep=True, reason=None)
-    if row.reason not in (None, "low_score"):
+    if row.reason not in (None, "low_score", _DOUBTFUL):
         return replace(row, keep=False)
-    keep = (row.score or 0) >= threshold
+    if confidence is not None:
+        keep = (row.score or 0) >= settings.min_machine_score and confidence >= settings.min_confidence
+        return replace(row, keep=keep, reason=None if keep else _DOUBTFUL)
+    keep = (row.score or 0) >= settings.min_score
     return replace(row, keep=keep, reason=None if keep else "low_score")
 
 

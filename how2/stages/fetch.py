@@ -1,6 +1,7 @@
 """The `fetch` stage: find each video's media, subtitles and description, and download what is online."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -74,6 +75,10 @@ class Fetch(Stage[FetchSettings]):
     writes = "videos"
     output_folder = "fetched"
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Its options come from the config, which a worker does not have.
+        return super().__getstate__() | {"_network": self._network}
+
     def check(self) -> None:
         settings = self.settings
         if settings.subset and (settings.sources or settings.searches):
@@ -112,7 +117,9 @@ class Fetch(Stage[FetchSettings]):
     def depends_on(self, video: Video) -> Any:
         source, settings = self._sources[video.id], self.settings
         online = (settings.offline, settings.automatic_subtitles, settings.wayback) if source.url else None
-        return source, list(map(self.context.files, source.files())), online
+        inputs = source, list(map(self.context.files, source.files())), online
+        takes_any = source.url and not source.candidates and self._network.options.without_subtitles
+        return (*inputs, "without subtitles") if takes_any else inputs
 
     def time_limit(self, video: Video) -> float | None:
         # A download may sit out hours of pauses. Its sockets have their own time limit.
@@ -138,6 +145,7 @@ class Fetch(Stage[FetchSettings]):
     @cached_property
     def _network(self) -> Network:
         options = convert(self.settings, DownloadOptions, from_attributes=True)
+        options = replace(options, without_subtitles=self.context.config.transcribe.enabled)
         return Network(self.workdir.state / "pace", options, self.options.ytdlp_flags)
 
     def _download(self, video_id: str) -> Download:

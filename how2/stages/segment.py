@@ -9,6 +9,7 @@ from how2.common.errors import Flag, How2Error, Unusable
 from how2.common.settings import Count, File, Option, Positive, Settings
 from how2.processing.decisions.corrections import correct
 from how2.processing.decisions.store import Decision, Decisions, say_ids
+from how2.processing.recognition.machine_text import Transcription, machine_sentences, with_machine_text
 from how2.processing.sources.recipe import fixed_sentences, read_entry
 from how2.processing.text.formats import TRANSCRIPT_SUFFIXES
 from how2.processing.text.language import check_language
@@ -17,6 +18,9 @@ from how2.processing.text.subtitles import read_subtitles
 from how2.processing.text.transcripts import read_transcript
 from how2.records import Sentence, Video
 from how2.runner.stage import Stage
+from how2.stages.transcribe import TRANSCRIPTIONS, lacks_text, read_transcription
+
+_Rows = tuple[Video, Transcription | None, list[Decision]]
 
 
 class Limits(Settings, frozen=True):
@@ -54,6 +58,8 @@ class Segment(Stage[SegmentSettings]):
 
     def prepare(self) -> None:
         super().prepare()
+        if self.context.config.transcribe.enabled:
+            self.context.require(TRANSCRIPTIONS)
         # The videos are known only now, if this is the first run.
         self._corrections = self._read_corrections()
         self._corrections.save()
@@ -64,20 +70,33 @@ class Segment(Stage[SegmentSettings]):
 
     def depends_on(self, video: Video) -> Any:
         files = self.context.files(video.subtitles), self.context.files(video.recipe)
-        return *files, *((each.list_id, each.entry) for each in self._corrections.of(video.id))
+        inputs = *files, *((each.list_id, each.entry) for each in self._corrections.of(video.id))
+        if not self._is_transcribed(video):
+            return inputs
+        # Without a row, `transcribe` has set the video aside or has yet to do it.
+        block = self.context.block(TRANSCRIPTIONS, video)
+        return (*inputs, block.digest) if block else None
 
-    def load(self, video: Video) -> tuple[Video, list[Decision]]:
-        return video, self._corrections.of(video.id)
+    def load(self, video: Video) -> _Rows:
+        transcription = read_transcription(self.workdir, video) if self._is_transcribed(video) else None
+        return video, transcription, self._corrections.of(video.id)
 
-    def process(self, rows: tuple[Video, list[Decision]], folder: Path) -> Iterable[Sentence | Flag]:
-        video, corrections = rows
+    def process(self, rows: _Rows, folder: Path) -> Iterable[Sentence | Flag]:
+        video, transcription, corrections = rows
         subtitles = self.workdir.resolve(video.subtitles) if video.subtitles else None
         entry = read_entry(self.workdir, video)
         if entry.segments:
             sentences, flag = fixed_sentences(video.id, entry, subtitles)
+            if transcription:
+                sentences = [with_machine_text(each, transcription, self.language) for each in sentences]
             return [*sentences, flag] if flag else sentences
         if subtitles:
             sentences = self._from_file(video, subtitles)
+        elif transcription:
+            limits = self.settings.max_words, self.settings.max_seconds
+            sentences = machine_sentences(
+                transcription.passages, *limits, video_id=video.id, language=self.language
+            )
         elif video.recipe:
             # A copy can hold a summary, and nothing to cut into sentences.
             return []
@@ -85,6 +104,11 @@ class Segment(Stage[SegmentSettings]):
             detail = f"No subtitles or transcript lie beside {video.media}, and it has no text track."
             raise Unusable("no_subtitles", detail)
         return correct(sentences, corrections) if corrections else sentences
+
+    def _is_transcribed(self, video: Video) -> bool:
+        if not (self.context.config.transcribe.enabled and video.media):
+            return False
+        return lacks_text(video) or bool(video.recipe and self.context.block(TRANSCRIPTIONS, video))
 
     def _from_file(self, video: Video, path: Path) -> list[Sentence]:
         limits = self.settings.max_words, self.settings.max_seconds

@@ -58,6 +58,8 @@ def test_a_row_holds_what_the_corpus_does(workdir):
         "id": "knots.v2_0",
         "video_id": "knots.v2",
         "text": 'Tie the "bowline".',
+        "origin": "subtitles",
+        "confidence": None,
         "normalised_text": "tie the bowline",
         "text_pt": "Dê o nó.",
         "words": [
@@ -78,7 +80,7 @@ def test_what_a_sentence_lacks_is_null(workdir):
     loaded = load(exported("huggingface", workdir))
     train, dev5 = by_id(loaded["train"]), by_id(loaded["dev5"])
     assert {name for name, value in train["notes_0"].items() if value} == {
-        *("id", "video_id", "text", "normalised_text")
+        *("id", "video_id", "text", "origin", "normalised_text")
     }
     assert train["café_0"]["video_vector"] is None
     assert train["café_0"]["words"] == [{"text": "Grind", "start": None, "end": None}]

@@ -45,9 +45,9 @@ def music(seconds):
     return (2500 * np.concatenate(chords)).astype(np.int16)
 
 
-def recording(folder, *parts):
-    write_wav(folder / "talk.wav", np.concatenate(parts))
-    return folder / "talk.wav"
+def recording(folder, *parts, name="talk"):
+    write_wav(folder / f"{name}.wav", np.concatenate(parts))
+    return folder / f"{name}.wav"
 
 
 def heard(recogniser, media, **options):

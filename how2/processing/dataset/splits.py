@@ -1,7 +1,7 @@
 """Giving each video a split for good, and the same one to videos whose text is nearly the same."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +11,7 @@ from how2.common.files import digest
 
 # From this many videos on, val and test get at least one each, however small their shares.
 _ENOUGH_TO_EVALUATE = 5
+_EVALUATION = ("val", "test")
 Signature = NDArray[np.uint32]
 
 # The share of three-word runs that two texts have in common. Changing one word in ten leaves 0.57.
@@ -25,30 +26,53 @@ _MULTIPLIERS = (
 
 
 def assign(
-    groups: Sequence[Sequence[str]], weights: Mapping[str, float], given: Mapping[str, str]
+    groups: Sequence[Sequence[str]],
+    weights: Mapping[str, float],
+    given: Mapping[str, str],
+    machine: Set[str] = frozenset(),
 ) -> dict[str, str]:
-    """Return a split for every video. One that was `given` a split keeps it, and draws its group there."""
-    splits, open_groups = {}, []
+    """Return a split for every video. One that was `given` a split keeps it, and draws its group there.
+
+    The `machine` videos have a recogniser's text. They get only the room in val and test that no other
+    video can take, and give it up when one can.
+    """
+    splits, open_groups, standing_in = {}, [], {}
     for group in groups:
         settled = next((given[video_id] for video_id in group if video_id in given), None)
-        if settled:
-            splits.update({video_id: given.get(video_id, settled) for video_id in group})
-        else:
+        if not settled:
             open_groups.append(group)
+            continue
+        splits.update({video_id: given.get(video_id, settled) for video_id in group})
+        if settled in _EVALUATION and set(group) <= machine:
+            standing_in[tuple(group)] = settled
     room = Counter(_quotas(sum(map(len, groups)), weights))
     room.subtract(splits.values())
     smallest_first = sorted((split for split in weights if weights[split]), key=weights.__getitem__)
-    # The order is a shuffle that is the same on every machine.
-    for group in sorted(open_groups, key=lambda group: digest(min(group).encode())):
-        split = next((split for split in smallest_first if room[split] >= len(group)), smallest_first[-1])
+
+    def place(group: Sequence[str], order: Sequence[str]) -> None:
+        split = next((split for split in order if room[split] >= len(group)), smallest_first[-1])
         room[split] -= len(group)
         splits.update(dict.fromkeys(group, split))
+
+    # The order is a shuffle that is the same on every machine.
+    open_groups.sort(key=lambda group: digest(min(group).encode()))
+    by_people = [group for group in open_groups if machine.isdisjoint(group)]
+    standing_in = standing_in if by_people else {}
+    room.update(split for group, split in standing_in.items() for _ in group)
+    for group in by_people:
+        # Where people's text may run out, val and test have it first, and in equal shares.
+        first = sorted(_EVALUATION, key=lambda split: -room[split]) if machine else []
+        place(group, [*first, *smallest_first])
+    for group, split in standing_in.items():
+        place(group, [split])
+    for group in (group for group in open_groups if not machine.isdisjoint(group)):
+        place(group, smallest_first)
     return splits
 
 
 def _quotas(videos: int, weights: Mapping[str, float]) -> dict[str, int]:
     quotas = {split: round(videos * weight / sum(weights.values())) for split, weight in weights.items()}
-    for split in ("val", "test"):
+    for split in _EVALUATION:
         if videos >= _ENOUGH_TO_EVALUATE and weights[split]:
             quotas[split] = max(quotas[split], 1)
     return quotas

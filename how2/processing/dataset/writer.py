@@ -11,9 +11,10 @@ import msgspec
 from how2.common.console import say
 from how2.processing.dataset.layout import Folder, Recording, Utterance, common_tables
 from how2.processing.dataset.pieces import train_pieces
-from how2.processing.sources.recipe import RecipeEntry, read_entry
+from how2.processing.recognition.machine_text import MACHINE
+from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry
 from how2.processing.text.normalise import normalise, word_tokens
-from how2.records import Member
+from how2.records import Member, Sentence
 from how2.workdir.catalog import VideoEntry
 from how2.workdir.folder import Workdir
 
@@ -28,6 +29,9 @@ class _Spooled(msgspec.Struct, array_like=True):
     # In word tokens: the summary, and the transcript or else each sentence.
     summary: str | None
     transcript: str | dict[str, str]
+    # By sentence id: each text's origin, and the machine text that is kept out of a recipe's files.
+    origins: dict[str, str]
+    machine: dict[str, str]
 
 
 class Writer(ExitStack):
@@ -38,7 +42,7 @@ class Writer(ExitStack):
         self._workdir = workdir
         self._language = language
         self._vocabulary = vocabulary
-        self._has_recipe = False
+        self._has_recipe = self._has_machine_text = False
         self._spool = self.enter_context(TemporaryFile(dir=workdir.state))  # noqa: SIM115
         self._places: dict[str, tuple[int, int]] = {}
 
@@ -48,14 +52,16 @@ class Writer(ExitStack):
         self._has_recipe |= bool(video.recipe)
         recipe = read_entry(self._workdir, video)
         summary = recipe.summary or " ".join(word_tokens(video.summary or ""))
-        spoken = [
-            each.sentence for each in entry.sentences if each.kept and summary and not recipe.transcript
-        ]
+        kept = [each.sentence for each in entry.sentences if each.kept]
+        spoken = kept if summary and not recipe.transcript else []
+        self._has_machine_text |= any(each.origin == MACHINE for each in kept)
         spooled = _Spooled(
             self._recording(entry, recipe),
             self._workdir.address(visual.pooled) if visual else None,
             summary,
-            recipe.transcript or {each.id: " ".join(word_tokens(each.text or "")) for each in spoken},
+            recipe.transcript or {each.id: " ".join(word_tokens(_main_text(each))) for each in spoken},
+            {each.id: each.origin or SUBTITLES for each in kept if each.text},
+            {each.id: each.text for each in kept if each.text and not _main_text(each)},
         )
         data = msgspec.msgpack.encode(spooled)
         self._places[video.id] = self._spool.tell(), len(data)
@@ -71,6 +77,7 @@ class Writer(ExitStack):
         for split, each in by_split.items():
             self._write_split(split, each, root)
         texts = sorted((root / "data" / "train").glob("text.id.*"))
+        texts = [text for text in texts if not text.name.startswith(f"text.id.{MACHINE}.")]
         for language in (text.suffix[1:] for text in texts):
             train_pieces(root / f"data/train/text.{language}", language, self._vocabulary, root / "spm")
         if not texts:
@@ -82,7 +89,7 @@ class Writer(ExitStack):
         utterances, wav = [], None
         for each in (each for each in entry.sentences if each.kept):
             sentence, span = each.sentence, each.span
-            texts = {self._language: sentence.text, **each.translations}
+            texts = {self._language: _main_text(sentence), **each.translations}
             utterance = Utterance(
                 sentence.id,
                 spelled.get(sentence.id) or ((_seconds(span[0]), _seconds(span[1])) if span else None),
@@ -91,7 +98,7 @@ class Writer(ExitStack):
                     for language, text in texts.items()
                     if text
                 },
-                normalise(sentence.text or "", language=self._language),
+                normalise(_main_text(sentence), language=self._language),
                 address(each.matrix) if each.matrix else None,
             )
             utterances.append(utterance)
@@ -129,12 +136,24 @@ class Writer(ExitStack):
                 if fixed and len(combinations) > 1:
                     kaldi.write_kaldi(spooled.recording, tables)
                 data.write("visual.scp", [f"{member.video_id} {spooled.visual}"] if spooled.visual else [])
+                data.write(f"text.id.{MACHINE}.{self._language}", _lines(spooled, spooled.machine))
+                if self._has_machine_text and not fixed:
+                    data.write("utt2origin", _lines(spooled, spooled.origins))
                 _write_summary(summaries, member, spooled)
         if tables is not None and len(combinations) > 1:
             whole = sum(count for combination, count in combinations.items() if tables <= combination)
             where = f"dataset/{'kaldi' if fixed else 'data'}/{split}"
             held = f"{whole:,} of {combinations.total():,} sentences"
             say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(tables)}.")
+
+
+def _main_text(sentence: Sentence) -> str:
+    """Return a sentence's text, unless a recogniser wrote it for a recipe, whose files have checksums."""
+    return "" if sentence.fixed_times and sentence.origin == MACHINE else sentence.text or ""
+
+
+def _lines(spooled: _Spooled, values: dict[str, str]) -> list[str]:
+    return [f"{each.id} {values[each.id]}" for each in spooled.recording.utterances if each.id in values]
 
 
 def _write_summary(folder: Folder, member: Member, spooled: _Spooled) -> None:

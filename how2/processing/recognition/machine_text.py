@@ -5,16 +5,21 @@ Importing this module loads no recogniser.
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from statistics import fmean
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from how2.processing.text.cues import cue_from_pieces
 from how2.processing.text.sentences import split_sentences
 from how2.records import Sentence
 
+# The `origin` of a recogniser's sentences.
 MACHINE = "machine"
-MIN_AGREEMENT = 0.4
+# What such a sentence needs to be kept. docs/transcription.md has the curves that they were chosen from.
+MIN_SCORE = 0.05
+MIN_CONFIDENCE = 0.6
 
 
 class TimedWord(Struct, array_like=True, gc=False):
@@ -28,6 +33,16 @@ class TimedWord(Struct, array_like=True, gc=False):
 
 # The words of one window of speech. A sentence may run on into the next.
 Passage = list[TimedWord]
+
+
+class Transcription(Struct, kw_only=True):
+    """A video's row in transcriptions.jsonl."""
+
+    video_id: str
+    model: str
+    passages: list[Passage] = []
+    # For a recipe's video, in place of `passages`: those of each segment without text, by its id.
+    segments: dict[str, list[Passage]] = {}
 
 
 def machine_sentences(
@@ -52,10 +67,18 @@ def machine_sentences(
     for sentence in sentences:
         first = min(bisect_left(starts, sentence.start or 0.0), len(words) - 1)
         end = bisect_left(starts, sentence.end or 0.0, first + 1)
-        sentence.origin, sentence.confidence = MACHINE, confidence(words[first:end])
+        sentence.origin, sentence.confidence = MACHINE, _confidence(words[first:end])
     return sentences
 
 
-def confidence(words: Iterable[TimedWord]) -> float:
+def with_machine_text(sentence: Sentence, transcription: Transcription, language: str) -> Sentence:
+    """Return a recipe's sentence as it is if it has text, and else with any that was heard in its segment."""
+    passages = [] if sentence.text else transcription.segments.get(sentence.id, [])
+    if text := " ".join(str(each.text) for each in machine_sentences(passages, language=language)):
+        return replace(sentence, text=text, origin=MACHINE, confidence=_confidence(chain(*passages)))
+    return sentence
+
+
+def _confidence(words: Iterable[TimedWord]) -> float:
     """Return the mean probability of the words' tokens."""
     return round(fmean(each for word in words for each in word.probabilities), 3)

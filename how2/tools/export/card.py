@@ -29,8 +29,9 @@ _PART_LABELS = {
 # The settings that shape a corpus. The others say where and how fast it was built.
 _SETTINGS = {
     "fetch": ("subset", "automatic_subtitles", "licenses", "max_height"),
+    "transcribe": ("enabled", "model"),
     "segment": ("max_words", "max_seconds"),
-    "align": ("aligner", "model", "lexicon", "min_score", "padding"),
+    "align": ("aligner", "model", "lexicon", "min_score", "min_machine_score", "min_confidence", "padding"),
     "cut": ("video", "crf", "preset"),
     "speech": ("compress",),
     "visual": ("enabled", "model", "weights", "frames_per_window", "precision"),
@@ -56,6 +57,8 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         usage=target.usage.format(split=next(iter(contents.splits))),
         splits=contents.splits,
         parts=_parts(target, contents),
+        origins=sorted(contents.origins),
+        asr_model=_shareable(settings.transcribe.model),
         speech_models=sorted(contents.speech_models) if "speech_features" in target.parts else [],
         visual_models=sorted(map(_shareable, contents.visual_models))
         if "video_vector" in target.parts

@@ -25,6 +25,8 @@ class SplitContents:
     audio_seconds: float = 0.0
     # How many sentences have each part: audio, text, text_pt, speech_features and so on.
     parts: Counter[str] = field(default_factory=Counter)
+    # How many sentences have their text from each origin.
+    origins: Counter[str] = field(default_factory=Counter)
 
 
 @dataclass
@@ -57,6 +59,7 @@ class Contents:
             counts.parts.update(
                 [*(f"text_{language}" for language in item.translations), *item.array_readers]
             )
+            counts.origins.update(filter(None, [item.origin]))
             self.translations.update(item.translations)
         if recording.features.speech:
             self.speech_models.add(recording.features.speech.model)
@@ -74,6 +77,10 @@ class Contents:
     @property
     def parts(self) -> Counter[str]:
         return sum((counts.parts for counts in self.splits.values()), Counter())
+
+    @property
+    def origins(self) -> Counter[str]:
+        return sum((counts.origins for counts in self.splits.values()), Counter())
 
 
 class Requirement(NamedTuple):

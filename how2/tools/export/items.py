@@ -11,13 +11,20 @@ from numpy.typing import NDArray
 
 from how2.api import Example
 from how2.common.errors import How2Error
+from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.text.normalise import normalise
 from how2.records import Features, Member, Video
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
 # The fields of `Sentence` that exports copy, with their types. TextGrid and CTM have no room for more.
-SENTENCE_FIELDS: dict[str, type] = {"id": str, "video_id": str, "text": str}
+SENTENCE_FIELDS: dict[str, type] = {
+    "id": str,
+    "video_id": str,
+    "text": str,
+    "origin": str,
+    "confidence": float,
+}
 
 _DECIMALS = 7
 _FEATURE_BYTES_PER_SECOND = 100 * 43 * 4
@@ -40,7 +47,9 @@ class Item(Example):
     def __init__(self, workdir: Workdir, video: VideoEntry, entry: SentenceEntry) -> None:
         super().__init__(workdir, video, entry)
         clip = entry.clip
-        self.fields = {name: getattr(entry.sentence, name) for name in SENTENCE_FIELDS}
+        self.fields = {name: getattr(entry.sentence, name) for name in SENTENCE_FIELDS} | {
+            "origin": self.origin
+        }
         self.title = video.video.title
         self.span = entry.span
         self.audio_file = _existing(workdir, clip.audio if clip else None)
@@ -108,6 +117,11 @@ class Recording:
     # The whole video's audio.
     audio_file: Path | None
     items: list[Item]
+
+    @property
+    def has_machine_text(self) -> bool:
+        """Whether a recogniser wrote any of the sentences."""
+        return any(item.origin == MACHINE for item in self.items)
 
 
 def read_recordings(catalog: Catalog, members: list[Member]) -> Iterator[Recording]:

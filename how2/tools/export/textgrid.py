@@ -10,8 +10,8 @@ from how2.tools.export.items import Interval, Recording, elapsed
 
 _USAGE = """\
 `{split}/VIDEO.TextGrid` opens in Praat or ELAN beside the video's sound. Its tiers are `ids`, `sentences`,
-`words` and `sentences-LANGUAGE` for each translation. A tier cannot hold intervals that overlap, so any
-that do go on in `ids 2`, `sentences 2` and so on.
+`words`, `sentences-LANGUAGE` for each translation, and `origin` if the video has machine text. A tier cannot
+hold intervals that overlap, so any that do go on in `ids 2`, `sentences 2` and so on.
 """
 
 Tier = list[Interval]
@@ -26,11 +26,14 @@ def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: 
 
 def _tiers(recording: Recording) -> dict[str, Tier]:
     labelled: dict[str, Tier] = defaultdict(list, ids=[], sentences=[], words=[])
+    has_machine_text = recording.has_machine_text
     for item in recording.items:
         assert item.span
         translations = {f"sentences-{language}": text for language, text in sorted(item.translations.items())}
         for name, text in {"ids": item.id, "sentences": item.text or "", **translations}.items():
             labelled[name].append(Interval(*item.span, text))
+        if has_machine_text:
+            labelled["origin"].append(Interval(*item.span, item.origin or ""))
         labelled["words"] += item.timed_words()
     return {
         name if number == 1 else f"{name} {number}": tier

@@ -10,6 +10,7 @@ from msgspec import Struct
 from how2.common.files import atomic_folder, write_lines
 from how2.common.tables import write_table
 from how2.pipeline.config import Config, load
+from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.sources.ids import read_register
 from how2.records import Tally
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
@@ -17,7 +18,7 @@ from how2.workdir.folder import Workdir
 
 # Whether a sentence has the modality.
 MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
-    "english": lambda video, each: each.sentence.text,
+    "english": lambda video, each: each.sentence.text and each.sentence.origin != MACHINE,
     "portuguese": lambda video, each: each.sentence.translations.get("pt"),
     "audio": lambda video, each: each.clip,
     "video": lambda video, each: each.clip and each.clip.video,
@@ -29,12 +30,14 @@ MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
     "summary": lambda video, each: video.video.summary,
 }
 FETCHED = "fetched"
+# It is no part of How2, so it is counted where there is some, and is never missing.
+MACHINE_ENGLISH = "machine_english"
 
 
 class Account(Struct):
     """What a work folder holds of each split."""
 
-    # Split, then `FETCHED` or a modality. A video counts if any of its sentences does.
+    # Split, then `FETCHED`, a modality or `MACHINE_ENGLISH`. A video counts if any of its sentences does.
     held: dict[str, dict[str, Tally]]
     # Split, then the origin of each sentence's English.
     english_origins: dict[str, Counter[str]]
@@ -63,6 +66,8 @@ def take_account(workdir: Workdir, folder: Path) -> Account:
                 each.sentence.origin for each in kept if each.sentence.origin
             )
             _add(account.held[split][FETCHED], kept, counts=True)
+            if machine := [each for each in kept if each.sentence.origin == MACHINE]:
+                _add(account.held[split].setdefault(MACHINE_ENGLISH, Tally()), machine, counts=True)
             for name, has in MODALITIES.items():
                 having = [each for each in kept if has(entry, each)]
                 # The summary task's videos have no sentences.

@@ -90,7 +90,8 @@ class Download:
         """Get what the request asks for and the folder lacks, or raise `Refused` or `Unusable`."""
         refusals = self.receipt.refusals
         kind = "automatic" if self._options.automatic_subtitles else "subtitles"
-        subtitles = request.subtitles and not self.subtitles()
+        needs_subtitles = request.subtitles and (request.required or not self._options.without_subtitles)
+        subtitles = request.subtitles and not self.subtitles() and (needs_subtitles or kind not in refusals)
         media = request.media and not self.media()
         if subtitles and kind in refusals and not (request.required and media):
             raise Refused(refusals[kind])
@@ -111,7 +112,7 @@ class Download:
                 refusals[request.origin] = refused.refusal
                 self._save()
             raise
-        if request.subtitles and not self.subtitles():
+        if needs_subtitles and not self.subtitles():
             raise Refused(refusals[kind])
 
     def _download(self, session: "Session", request: Request, kind: str) -> None:
@@ -124,11 +125,8 @@ class Download:
         if request.subtitles and not self.subtitles():
             self._get_subtitles(session, info, request.language, kind)
             self._save()
-        if (
-            request.media
-            and not self.media()
-            and (request.required or not request.subtitles or self.subtitles())
-        ):
+        wanted_anyway = request.required or self._options.without_subtitles or not request.subtitles
+        if request.media and not self.media() and (wanted_anyway or self.subtitles()):
             self._get_media(session, info)
             self.receipt.media_origin = request.origin
             self._save()

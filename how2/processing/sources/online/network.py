@@ -48,6 +48,8 @@ class DownloadOptions:
     max_height: int
     pace: float | None
     backoff: float
+    # Whether a video without subtitles is of use, as it is to the recogniser.
+    without_subtitles: bool = False
 
 
 @dataclass(frozen=True)
