@@ -18,7 +18,9 @@ table_1:
 
 # The files below release_url that how2 reads, each with its SHA-1 or, after "git:", its git blob id.
 # The two tables without one are checked entry by entry, against the keys in the archives.
+# eval/ lies at the repository's root instead.
 files:
+  eval/asr/dev5.filtered.en: 3944008f681848e3a68832d28be33e3d1d21c489
   translations.pt.bz2: git:f32cdabe7a4871f7c4885ba0f121b5d25928cb43
   sha1/vtt: daeaa46f4497b21ee5b3bc72a3895e5ee17df634
   data/val/segments: 2e3f2e4b8867b29bda9937f23c4e726960952c38

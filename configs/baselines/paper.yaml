@@ -5,6 +5,8 @@ width: 320              # of every layer and embedding
 vocabulary: 5000        # pieces or words per side, at most; one more entry pads
 target_language: pt     # what mt and stt translate into
 truncate: null          # read only this many pieces or words of a text
+train_split: train      # as --train-split
+machine_text: false     # as --machine-text
 
 learning_rate: 0.0004
 clip_norm: 1.0

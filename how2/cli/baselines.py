@@ -38,6 +38,14 @@ epochs_option = click.option(
     "--epochs", type=click.IntRange(min=1), help="Stop after this epoch at the latest."
 )
 force_option = click.option("--force", is_flag=True, help="Discard earlier training and start again.")
+train_split_option = click.option(
+    "--train-split", metavar="NAME", help="The split to train on.  [default: as before, else train]"
+)
+machine_text_option = click.option(
+    "--machine-text/--no-machine-text",
+    default=None,
+    help="Also train on the text that --transcribe wrote.  [default: as before, else no]",
+)
 device_option = click.option(
     "--device", default="auto", show_default=True, callback=_checked_device, help="auto, cpu, cuda or cuda:N."
 )
@@ -52,6 +60,8 @@ device_option = click.option(
 @epochs_option
 @device_option
 @force_option
+@train_split_option
+@machine_text_option
 def train(
     task: str,
     multimodal: bool,
@@ -61,6 +71,8 @@ def train(
     epochs: int | None,
     device: str,
     force: bool,
+    train_split: str | None,
+    machine_text: bool | None,
 ) -> None:
     """Train one of the paper's baselines, or go on training it.
 
@@ -71,7 +83,7 @@ def train(
     from how2.tools.baselines.runs import Run
 
     run = Run(workdir, TASKS[task], multimodal, seed)
-    train_run(run, Options(config, epochs, device, force))
+    train_run(run, Options(config, epochs, device, force, train_split, machine_text))
     click.echo(run.best)
 
 
@@ -110,6 +122,8 @@ def decode(
 @epochs_option
 @device_option
 @force_option
+@train_split_option
+@machine_text_option
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 def baselines(
     tasks: tuple[str, ...],
@@ -120,6 +134,8 @@ def baselines(
     epochs: int | None,
     device: str,
     force: bool,
+    train_split: str | None,
+    machine_text: bool | None,
     as_json: bool,
 ) -> None:
     """Train and score every baseline that the corpus allows, beside the paper's results."""
@@ -129,5 +145,7 @@ def baselines(
     from how2.tools.baselines.experiments import Options
 
     chosen = [task for name, task in TASKS.items() if name in tasks or not tasks]
-    results = compare(workdir, chosen, seeds, split, Options(config, epochs, device, force))
+    results = compare(
+        workdir, chosen, seeds, split, Options(config, epochs, device, force, train_split, machine_text)
+    )
     click.echo(json.dumps([asdict(result) for result in results]) if as_json else render(results, split))

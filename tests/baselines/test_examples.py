@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from how2.tools.baselines.tasks import TASKS
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
 from tests.baselines.lessons import build_lessons, handful, talk
-from tests.corpora import Talk
+from tests.corpora import Line, Talk
 
 
 def selected(workdir, task, multimodal=False, split="train", **options):
@@ -89,6 +90,36 @@ def test_visual_features_of_two_networks_are_not_mixed(lessons):
 @pytest.mark.parametrize("task", ["mt", "sum"])
 def test_the_official_test_split_is_dev5(tmp_path, task):
     assert len(selected(build_lessons(tmp_path, handful("dev5")), task, split="test").examples) == 4
+
+
+def test_machine_text_is_used_only_when_asked_for_and_is_never_a_reference(tmp_path):
+    heard = Line("Heard it.", translations={"pt": "Ouvi."}, fields={"origin": "machine"})
+    machine = [Talk(name, [heard], split, summary="Oi.") for name, split in [("a", "train"), ("b", "test")]]
+    workdir = build_lessons(tmp_path, handful() + machine)
+
+    for task in ("asr", "mt", "sum"):
+        assert selected(workdir, task, training=True).description.endswith("(1 with only machine text)")
+        asked = selected(workdir, task, training=True, machine_text=True)
+        assert len(asked.examples) == 5 and asked.description.endswith("1 of them with machine text")
+    assert len(selected(workdir, "stt", training=True).examples) == 5
+    assert selected(workdir, "mt", split="test", machine_text=True).examples[0].target == "Ouvi."
+    with pytest.raises(MissingData, match="never a reference"):
+        selected(workdir, "asr", split="test", machine_text=True)
+    with pytest.raises(MissingData, match="--machine-text"):
+        selected(workdir, "asr", split="test", training=True)
+
+
+def test_dev5_without_english_is_scored_on_the_public_references(shared, tmp_path):
+    lines = [Line("High.", fields={"origin": "machine"}), Line(None), Line(None)]
+    workdir = build_lessons(tmp_path, [Talk("-fZc293MpJk", lines, "dev5", official=True)])
+    shutil.copytree(shared / "data/how2-release/eval", tmp_path / "release/eval")
+
+    selection = selected(workdir, "asr", split="test")
+
+    assert [(each.id[-1], each.target[:11]) for each in selection.examples] == [
+        ("0", "hi"),
+        ("2", "the aileron"),
+    ]
 
 
 def test_summaries_need_no_sentences(lessons):

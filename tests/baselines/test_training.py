@@ -51,6 +51,23 @@ def test_a_run_remembers_its_config_and_can_be_lengthened(lessons):
     assert [epoch["epoch"] for epoch in epochs_of(run_of(lessons, "mt"))] == [1, 2, 3]
 
 
+def test_a_copy_without_train_learns_from_val_and_holds_some_of_it_out(tmp_path):
+    heard = Talk("zheard", [Line("Zebra zone.", fields={"origin": "machine"})], "val")
+    workdir = build_lessons(tmp_path, [*handful("val"), heard, *handful("dev5")])
+    assert "--train-split" in how2(workdir, "train", "asr", status=1).stderr
+    chosen = ["-c", write_config(workdir, epochs=1), "--train-split", "val", "--machine-text"]
+    refusal = how2(workdir, "baselines", "asr", *chosen, "--split", "val", status=1).stderr
+    assert "trained and scored on val" in refusal
+
+    said = how2(workdir, "train", "asr", *chosen).stderr
+
+    assert "5 sentences, 1 of them with machine text" in said and "Validating on 1 video" in said
+    table = how2(workdir, "baselines", "asr", "--seeds", 1).stdout
+    assert "multimodal asr: trained on the val split, with machine text allowed." in table
+    assert "trained on this split" in how2(workdir, "decode", "asr", "--split", "val", "--beam", 1).stderr
+    assert "zebra" not in (run_of(workdir, "asr").folder / "val.ref").read_text()
+
+
 def test_seeds_share_one_config(lessons):
     how2(lessons, "train", "mt", "-c", write_config(lessons))
     how2(lessons, "train", "mt", "--seed", 2)

@@ -3,6 +3,8 @@
 import shutil
 from statistics import median
 
+import pytest
+
 from tests.commands import how2, rows
 from tests.report.pages import write_report
 
@@ -41,6 +43,33 @@ def test_assemble_excludes_what_was_marked(sample_workdir, tmp_path, visit):
     assert losses["On an exclusion list"][:2] == ["−1", f"−{len(marked)}"]
 
 
+@pytest.mark.slow
+def test_a_run_takes_the_pages_correction_and_lifts_what_was_unmarked(sample_workdir, tmp_path, visit):
+    root = shutil.copytree(sample_workdir, tmp_path / "work")
+    (tmp_path / "first.txt").write_text("paint-a-wall_1\n")
+    how2("assemble", "-w", root, "--exclude", tmp_path / "first.txt")
+    report = visit(write_report(root))
+    report.search("paint-a-wall_1")
+    report.click("Bad sentence")
+    report.search("boil-an-egg_1")
+    report.click("Edit text")
+    written = report.page.input_value("#right-text")
+    right = written.replace(" and ", ", and ")
+    report.page.fill("#right-text", right)
+    report.click("Save")
+    marks = report.save("Download marks", tmp_path / "exclude.txt")
+    corrections = report.save("Download corrections", tmp_path / "corrections.csv")
+
+    how2("run", "-w", root, "--exclude", marks, "--corrections", corrections)
+
+    text = "".join(path.read_text() for path in root.glob("dataset/data/*/text.id.en"))
+    assert right != written and f"boil-an-egg_1 {right}\n" in text and "paint-a-wall_1 " in text
+    report = visit(write_report(root))
+    report.search("boil-an-egg_1")
+    assert report.text("#corrected") == f"BEFORE CORRECTION\n{written}"
+
+
+@pytest.mark.slow
 def test_the_page_says_when_the_dataset_on_disk_is_out_of_date(sample_workdir, tmp_path, visit):
     root = shutil.copytree(sample_workdir, tmp_path / "work")
     how2("run", "-w", root)

@@ -26,6 +26,8 @@ class Result:
     scores: list[float] = field(default_factory=list)
     mean: float | None = None
     examples: int = 0
+    train_split: str = "train"
+    machine_text: bool = False
     # What the corpus would need for this baseline.
     lacking: str | None = None
 
@@ -42,7 +44,10 @@ def compare(
     results = [_check_corpus(run, seeds, split, options) for run in firsts]
     if all(result.lacking for result in results):
         reasons = "".join(f"\n  {each.title}: no {each.lacking}" for each in results if not each.multimodal)
-        raise How2Error(f"This corpus allows no baseline to be trained and then scored on {split}.{reasons}")
+        raise How2Error(
+            f"This corpus allows no baseline to be trained and then scored on {split}.{reasons}\n"
+            "See also `--train-split`, `--split` and `--machine-text`."
+        )
     for result in (result for result in results if not result.lacking):
         for seed in range(1, seeds + 1):
             run = Run(workdir, TASKS[result.task], result.multimodal, seed)
@@ -63,6 +68,10 @@ def render(results: Sequence[Result], split: str) -> str:
             cells = [f"{result.mean:.1f}", deviation, f"{result.examples:,}", seeds]
         rows.append([result.title, METRICS[result.metric].label, result.published, *cells])
     note = f"Paper: Table 2, on all of How2's test set. The rest: this corpus's {split} split."
+    for result in results:
+        if result.scores and (result.train_split != "train" or result.machine_text):
+            allowed = ", with machine text allowed" if result.machine_text else ""
+            note += f"\n{result.title}: trained on the {result.train_split} split{allowed}."
     return f"{table(rows, '<<>>>><')}\n\n{note}"
 
 
@@ -75,8 +84,13 @@ def _check_corpus(run: Run, seeds: int, split: str, options: Options) -> Result:
             f"The seeds of {result.title} have different settings, so their mean would mislead. "
             "Name one config for all with `-c`."
         )
+    if recipe.train_split != "train" and recipe.trains_on(split):
+        raise How2Error(
+            f"{result.title} would be trained and scored on {split}. Name another with `--split`."
+        )
+    result.train_split, result.machine_text = recipe.train_split, recipe.machine_text
     try:
-        visual_model = select_split(run, recipe, "train").visual_model
+        visual_model = select_split(run, recipe, recipe.train_split, training=True).visual_model
         result.examples = len(select_split(run, recipe, split, visual_model).examples)
     except MissingData as missing:
         result.lacking = missing.what

@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
 from how2.common.console import counted
 from how2.common.errors import How2Error
-from how2.common.files import read_text
+from how2.processing.recognition.machine_text import MACHINE
+from how2.processing.sources.official.references import Dev5References
 from how2.records import VisualFeatures
 from how2.tools.baselines.tasks import Task
+from how2.tools.scoring.references import summary_texts
 from how2.workdir.catalog import Catalog
 from how2.workdir.folder import Workdir
 
 FRAMES_PER_SECOND = 100
 
-_SUMMARY_FOLDERS = {"train": "sum_train", "val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest"}
 _SUMMARIES = "They come from the videos' descriptions, or from the sum_* folders of a copy of How2."
 _EXTRACT = "Run `how2 extract-features`, then `how2 assemble`."
 
@@ -57,24 +57,42 @@ class Selection:
 
 
 def select(
-    workdir: Workdir, task: Task, multimodal: bool, split: str, language: str, visual_model: str | None = None
+    workdir: Workdir,
+    task: Task,
+    multimodal: bool,
+    split: str,
+    language: str,
+    visual_model: str | None = None,
+    *,
+    machine_text: bool = False,
+    training: bool = False,
 ) -> Selection:
     """Return the examples of a split that have all that a task needs, or raise MissingData.
 
     `language` is that of the translations. Without `visual_model`, the split's commonest one is taken.
+    `machine_text` allows a recogniser's text as input and, only for `training`, as the target.
     """
     title, noun = task.title(multimodal), "video" if task.summarises else "sentence"
-    examples = list(
+    found = list(
         _summaries(workdir, split) if task.summarises else _sentences(workdir, task, split, language)
     )
+    examples = [example for example, _ in found]
     if not examples and task.summarises:
         raise MissingData(title, f"summaries in a {split} split", _SUMMARIES)
     if not examples:
         splits = sorted({str(member.split) for member in Catalog(workdir).members()})
-        remedy = "Add videos for it with `how2 run`." if split == "train" else "Name one with `--split`."
+        remedy = f"Name one with `{'--train-split' if training or split == 'train' else '--split'}`."
         raise MissingData(title, f"{split} split", f"Its splits: {', '.join(splits) or 'none'}. {remedy}")
     total = len(examples)
     gaps: list[str] = []
+    machine = {example.id for example, is_machine in found if is_machine}
+    is_reference = task.reads_speech and not training
+    if machine and (is_reference or not machine_text):
+        examples = [example for example in examples if example.id not in machine]
+        gaps.append(f"{len(machine):,} with only machine text")
+        if not any(example.target if task.reads_speech else example.text for example in examples):
+            remedy = "Machine text is never a reference." if is_reference else "Train with `--machine-text`."
+            raise MissingData(title, f"transcripts by people in its {split} split", remedy)
     for field, what, remedy in _needs(task, multimodal, language):
         having = [example for example in examples if getattr(example, field) is not None]
         if not having:
@@ -99,6 +117,8 @@ def select(
     description = (
         f"{len(examples):,} of {counted(total, noun)} ({', '.join(gaps)})" if gaps else counted(total, noun)
     )
+    if used := sum(example.id in machine for example in examples):
+        description += f", {used:,} of them with machine text"
     return Selection(sorted(examples, key=lambda example: example.id), visual_model, description)
 
 
@@ -117,39 +137,41 @@ def _needs(task: Task, multimodal: bool, language: str) -> Iterator[tuple[str, s
         yield "visual", "visual features", _EXTRACT
 
 
-def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Iterator[Example]:
-    catalog = Catalog(workdir)
+def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Iterator[tuple[Example, bool]]:
+    """Yield each sentence, with whether the task would use machine text of it."""
+    catalog, dev5 = Catalog(workdir), Dev5References(workdir)
     members = catalog.members()
     if split == "test" and not any(member.split == "test" for member in members):
         split = "dev5"
     for video in (catalog.assembled(member) for member in members if member.split == split):
         speech, visual = video.features.speech, video.features.visual
         for entry in video.sentences:
-            yield Example(
-                id=entry.sentence.id,
+            sentence = entry.sentence
+            published = None if task.translates else dev5.of(sentence)
+            example = Example(
+                id=sentence.id,
                 video_id=video.video.id,
-                text=None if task.reads_speech else entry.sentence.text,
-                target=entry.translations.get(language) if task.translates else entry.sentence.text,
+                text=None if task.reads_speech else sentence.text,
+                target=entry.translations.get(language) if task.translates else published or sentence.text,
                 matrix=entry.matrix if task.reads_speech else None,
                 cmvn=speech.cmvn if speech and task.reads_speech else None,
                 frames=round((entry.span[1] - entry.span[0]) * FRAMES_PER_SECOND) if entry.span else None,
                 visual=visual.pooled if visual else None,
                 visual_model=visual.model if visual else None,
             )
+            uses_text = not (published or (task.reads_speech and task.translates))
+            yield example, uses_text and sentence.origin == MACHINE
 
 
-def _summaries(workdir: Workdir, split: str) -> Iterator[Example]:
+def _summaries(workdir: Workdir, split: str) -> Iterator[tuple[Example, bool]]:
     """Read summaries from the dataset's files, as a copy of How2 has some for videos without sentences."""
     if not workdir.dataset.is_dir():
         workdir.require(workdir.members, "assemble")
-    if split not in _SUMMARY_FOLDERS:
-        return
-    folder = workdir.dataset / _SUMMARY_FOLDERS[split]
-    summaries = _texts(folder / "desc.tok.txt")
-    transcripts = _texts(folder / "tran.tok.txt") if summaries else {}
+    summaries = summary_texts(workdir, split, "desc")
+    transcripts = summary_texts(workdir, split, "tran") if summaries else {}
     for video_id in transcripts | summaries:
         visual = _visual(workdir, video_id)
-        yield Example(
+        example = Example(
             id=video_id,
             video_id=video_id,
             text=transcripts.get(video_id),
@@ -157,13 +179,11 @@ def _summaries(workdir: Workdir, split: str) -> Iterator[Example]:
             visual=visual.windows if visual else None,
             visual_model=visual.model if visual else None,
         )
+        # The transcripts of How2's own summary task never hold machine text.
+        spoken = workdir.sentences.of(video_id)
+        yield example, any(each.origin == MACHINE and not each.fixed_times for each in spoken)
 
 
 def _visual(workdir: Workdir, video_id: str) -> VisualFeatures | None:
     features = workdir.features.first(video_id)
     return features.visual if features else None
-
-
-def _texts(path: Path) -> dict[str, str]:
-    lines = read_text(path).split("\n") if path.exists() else []
-    return dict(fields for line in lines if len(fields := line.split(maxsplit=1)) == 2)

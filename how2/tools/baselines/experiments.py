@@ -18,8 +18,10 @@ from how2.workdir.manifest import encode
 
 # How many train examples stand in for a missing val split.
 _STAND_INS = 200
+# When val is trained on, one of its videos in this many is held out for validation.
+_HELD_OUT = 10
 # What an adapted model takes over from the plain one.
-_INHERITED = ("width", "layers", "vocabulary", "target_language")
+_INHERITED = ("width", "layers", "vocabulary", "target_language", "train_split", "machine_text")
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,42 @@ class Options:
     epochs: int | None = None
     device: str = "auto"
     force: bool = False
+    train_split: str | None = None
+    machine_text: bool | None = None
 
 
 def choose_recipe(run: Run, options: Options) -> Recipe:
     """Return the config that was named, else the one that this task used before, else the paper's."""
     earlier = None if options.config else run.remembered_recipe()
     recipe = earlier or read_recipe(options.config or PAPER, run.task)
-    return msgspec.structs.replace(recipe, epochs=options.epochs or recipe.epochs)
+    given = {name: getattr(options, name) for name in ("epochs", "train_split", "machine_text")}
+    return msgspec.structs.replace(recipe, **{name: each for name, each in given.items() if each is not None})
 
 
-def select_split(run: Run, recipe: Recipe, split: str, visual_model: str | None = None) -> Selection:
-    """Return the examples of a split that a run can use."""
-    return select(run.workdir, run.task, run.multimodal, split, recipe.target_language, visual_model)
+def select_split(
+    run: Run, recipe: Recipe, split: str, visual_model: str | None = None, training: bool = False
+) -> Selection:
+    """Return the examples of a split that a run can be scored on, or with `training` learn from."""
+    return select(
+        run.workdir,
+        run.task,
+        run.multimodal,
+        split,
+        recipe.target_language,
+        visual_model,
+        machine_text=recipe.machine_text,
+        training=training,
+    )
 
 
 def train_run(run: Run, options: Options) -> None:
     """Train a run to its end, from wherever it stands. The plain model that it adapts is trained first."""
     recipe = choose_recipe(run, options)
-    train = select_split(run, recipe, "train")
+    train = select_split(run, recipe, recipe.train_split, training=True)
     require_extra("neural", "the baselines")
     origin = _train_plain_run(run.plain_run, recipe, options) if run.plain_run else None
-    say(f"Training {run} on {train.description}.")
-    examples, validation = _normalised(run, train.examples), _validation(run, recipe, train)
+    say(f"Training {run} on the {recipe.train_split} split: {train.description}.")
+    examples, validation = (_normalised(run, each) for each in _train_and_validation(run, recipe, train))
     with run.locked():
         device = choose_device(options.device)
         run.begin(
@@ -74,6 +90,8 @@ def decode_run(run: Run, split: str, device: str, beam: int | None = None, out: 
     from how2.tools.baselines.search import hypotheses
 
     say(f"Decoding {selection.description} of {split} with {run}.")
+    if setup.recipe.trains_on(split):
+        say("The model was trained on this split, so its score says nothing of new videos.")
     examples = _normalised(run, selection.examples)
     model = Model.restore(run.task, load_checkpoint(run.best))
     batches = Batches(run.workdir, examples, model)
@@ -107,16 +125,27 @@ def _train_plain_run(origin: Run, recipe: Recipe, options: Options) -> str:
     return digest(origin.best.read_bytes())
 
 
-def _validation(run: Run, recipe: Recipe, train: Selection) -> list[Example]:
+def _train_and_validation(run: Run, recipe: Recipe, train: Selection) -> tuple[list[Example], list[Example]]:
     try:
-        selection = select_split(run, recipe, "val", train.visual_model)
+        val = select_split(run, recipe, "val", train.visual_model)
     except MissingData as missing:
-        examples = train.examples[:: len(train.examples) // _STAND_INS + 1]
-        stand_ins = counted(len(examples), "train example")
-        say(f"This corpus has no {missing.what}. Validating on {stand_ins}, which cannot show overfitting.")
-        return _normalised(run, examples)
-    say(f"Validating on {selection.description}.")
-    return _normalised(run, selection.examples)
+        return train.examples, _stand_ins(train, missing.what)
+    if not recipe.trains_on("val"):
+        say(f"Validating on {val.description}.")
+        return train.examples, val.examples
+    held_out = set(sorted({example.video_id for example in val.examples})[::_HELD_OUT])
+    rest = [example for example in train.examples if example.video_id not in held_out]
+    if not rest:
+        return train.examples, _stand_ins(train, "second video in its val split")
+    say(f"Validating on {counted(len(held_out), 'video')} of them, which the model does not learn from.")
+    return rest, [example for example in val.examples if example.video_id in held_out]
+
+
+def _stand_ins(train: Selection, lacking: str) -> list[Example]:
+    examples = train.examples[:: len(train.examples) // _STAND_INS + 1]
+    stand_ins = counted(len(examples), "train example")
+    say(f"This corpus has no {lacking}. Validating on {stand_ins}, which cannot show overfitting.")
+    return examples
 
 
 def _normalised(run: Run, examples: list[Example]) -> list[Example]:

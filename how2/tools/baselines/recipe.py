@@ -45,6 +45,13 @@ class Recipe(Settings, frozen=True):
     beam: Count
     max_output: Count
     save_seconds: NotNegative
+    # These have defaults because the run.json of earlier versions lacks them.
+    train_split: str = "train"
+    machine_text: bool = False
+
+    def trains_on(self, split: str) -> bool:
+        """Return whether a split is the one that the model learns from. How2 calls its test split dev5."""
+        return split == self.train_split or {split, self.train_split} == {"test", "dev5"}
 
 
 def read_recipe(name: str, task: Task) -> Recipe:

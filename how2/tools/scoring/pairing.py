@@ -1,12 +1,14 @@
 """Pair each reference with its hypothesis: by id where both files have ids, else by line."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from how2.common.console import counted
 from how2.common.errors import How2Error
+from how2.tools.scoring.references import SplitReferences
 from how2.tools.scoring.transcripts import PLAIN, PREFIXED, Transcript
 
 _NAMED = 10
@@ -40,6 +42,46 @@ def read_pairs(reference: Path, hypothesis: Path, form: str | None = None, parti
     return _by_line(files, forms)
 
 
+def pair_with_split(
+    references: SplitReferences, hypothesis: Path, form: str | None = None, partial: bool = False
+) -> Pairs:
+    """Match a file's lines to the references that a split holds, and pass over its other lines.
+
+    A file without ids needs a line for every id of the split. `partial` lets one with ids lack some.
+    """
+    file = Transcript.read(hypothesis)
+    form = form or (PREFIXED if file.begins_with(set(references.ids)) else file.form())
+    if form != PLAIN:
+        hypotheses = _respelled(file.by_id(form), references.texts)
+    elif len(file.lines) == len(references.ids):
+        hypotheses = dict(zip(references.ids, file.lines, strict=True))
+    else:
+        raise How2Error(
+            f"{hypothesis} has {counted(len(file.lines), 'line')} and no ids, and the {references.split} "
+            f"split has {counted(len(references.ids), 'id')}. Begin each line with its id."
+        )
+    texts = references.texts
+    shared, missing = sorted(texts.keys() & hypotheses.keys()), sorted(texts.keys() - hypotheses.keys())
+    if missing and not (partial and shared):
+        remedy = " Pass `--partial` to score the rest." if shared else ""
+        lacking = f"{counted(len(missing), 'id')} of the {references.split} split ({_listed(missing)})"
+        raise How2Error(f"{hypothesis} lacks {lacking}.{remedy}")
+    how = "position" if form == PLAIN else "id"
+    note = f"{references} Matched {counted(len(shared), 'line')} by {how}."
+    note += _left_out(len(missing), len(hypotheses) - len(shared))
+    composed = [unicodedata.normalize("NFC", texts[key]) for key in shared]
+    videos = [_SENTENCE_NUMBERS.sub("", key) for key in shared]
+    return Pairs(composed, [hypotheses[key] for key in shared], videos, note)
+
+
+def _left_out(missing: int, extra: int) -> str:
+    return (
+        f" Left out: {missing:,} without a hypothesis, {extra:,} without a reference."
+        if missing or extra
+        else ""
+    )
+
+
 def _forms(reference: Transcript, hypothesis: Transcript) -> list[str]:
     files = reference, hypothesis
     forms = [file.form() for file in files]
@@ -69,9 +111,7 @@ def _by_id(files: Sequence[Transcript], forms: Sequence[str], partial: bool) -> 
         raise How2Error(
             f"Compared with {files[0].path}, {files[1].path} {' and '.join(problems)}. Pass {remedy}."
         )
-    note = f"Matched {counted(len(shared), 'line')} by id."
-    if missing or extra:
-        note += f" Left out: {len(missing):,} without a hypothesis, {len(extra):,} without a reference."
+    note = f"Matched {counted(len(shared), 'line')} by id.{_left_out(len(missing), len(extra))}"
     videos = [_SENTENCE_NUMBERS.sub("", _sclite_key(key)) for key in shared]
     return Pairs([references[key] for key in shared], [hypotheses[key] for key in shared], videos, note)
 

@@ -12,6 +12,7 @@ from how2.processing.sources.lists import read_video_ids
 from how2.processing.sources.official import tables
 from how2.processing.sources.official.candidates import Collector, Placement
 from how2.processing.sources.official.copies import Copies
+from how2.processing.sources.official.references import Dev5References
 from how2.processing.sources.official.release import Release, description
 from how2.processing.sources.official.unpack import unpack
 from how2.processing.sources.online.network import Network
@@ -52,6 +53,8 @@ def discover_official(
     ids = read_video_ids(workdir.resolve(workdir.original_or_copy(options.ids))) if options.ids else {}
     held = {video.id: video.split for video in workdir.videos}
     chosen, passed_over = _choose(options, release, copies, ids, held)
+    if options.subset == "300h" and any(each.split == "dev5" for each in chosen.values()):
+        Dev5References(workdir).obtain(release)
     videos = {
         video.name: video
         for video in Collector(options.subset, release, copies, chosen).videos(workdir.relative)

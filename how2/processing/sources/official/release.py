@@ -74,7 +74,7 @@ class Release:
             if matches(data := path.read_bytes(), checksum):
                 return data
             damaged.append(path)
-        if downloaded := self._url and self._download(f"{self._url.rstrip('/')}/{name}"):
+        if downloaded := self._url and self._download(_address(self._url, name)):
             if not matches(downloaded, checksum):
                 raise How2Error(
                     f"The download of {name} from {self._url} does not match its official checksum."
@@ -107,6 +107,12 @@ class Release:
         if response.status_code not in (200, 404):
             raise How2Error(f"{url} answers {response.status_code} {response.reason}. Try again later.")
         return response.content if response.ok else None
+
+
+def _address(url: str, name: str) -> str:
+    """Return a file's URL. All but the scoring examples lie in the repository's reproduce/300h."""
+    folder = url.rstrip("/")
+    return f"{folder.removesuffix('/reproduce/300h') if name.startswith('eval/') else folder}/{name}"
 
 
 class _OffsetsUnpickler(pickle.Unpickler):
