@@ -4,6 +4,7 @@ from datetime import datetime
 
 from how2.common.files import digest
 from how2.processing.decisions.lists import KnownIds, read_exclusions
+from tests.commands import how2
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 
@@ -107,6 +108,14 @@ def test_what_was_unmarked_stays_unmarked_and_the_list_lifts_its_exclusion(tmp_p
         "## Keep knots_2 Downloaded.",
         "## Keep soup",
     ]
+
+
+def test_a_video_whose_every_sentence_is_excluded_is_not_itself_marked(tmp_path, visit):
+    corpus(tmp_path / "work")
+    (tmp_path / "first.txt").write_text("soup_0\nsoup_1\n")
+    how2("assemble", "-w", tmp_path / "work", "--exclude", tmp_path / "first.txt")
+
+    assert visit(write_report(tmp_path / "work")).download(tmp_path / "exclude.txt") == ["soup_0", "soup_1"]
 
 
 def test_no_sentences_text_changes_what_the_list_excludes(tmp_path, visit):

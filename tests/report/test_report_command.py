@@ -43,6 +43,12 @@ def test_an_empty_work_folder_names_the_first_step_and_is_not_made(tmp_path):
     assert not (tmp_path / "none").exists()
 
 
+def test_an_exclusion_list_that_is_gone_does_not_stop_the_report(tmp_path):
+    build_corpus(tmp_path, 2).settings.write_text("assemble: {exclude: [gone.txt]}\n")
+
+    assert "The dataset on disk is older" in write_report(tmp_path).read_text()
+
+
 def test_a_topics_name_needs_no_second_search(tmp_path):
     workdir = build_corpus(tmp_path, 8)
     TopicStore(workdir).update(4)

@@ -15,6 +15,7 @@ from how2.common.errors import How2Error
 from how2.common.files import digest, write_bytes, write_lines
 from how2.common.reasons import describe
 from how2.pipeline import config
+from how2.processing.decisions.store import Decisions
 from how2.stages import COMMANDS
 from how2.tools.report import charts
 from how2.tools.report.freshness import dataset_on_disk
@@ -59,7 +60,7 @@ def write_report(workdir: Workdir, page: Path) -> None:
     topic_of = {video: n for n, (topic, _) in enumerate(topics) for video in topic.videos}
     pieces = Pieces(page.with_name(f"{page.stem}-data"))
     statistics, funnel = Statistics(settings.language), Funnel()
-    listing = Listing(workdir, pieces, topic_of)
+    listing = Listing(workdir, pieces, topic_of, _exclusions(workdir, settings.assemble.exclude))
     bars = [TopicBar(n, name, topic.words, 0) for n, (topic, name) in enumerate(topics)]
     videos = len(workdir.videos.blocks() | workdir.failures.blocks())
     for outcome in progress(video_outcomes(workdir), label="report", unit="video", total=videos):
@@ -114,6 +115,14 @@ def _corpus_id(workdir: Workdir) -> str:
         # A read-only corpus has only its path to go by.
         return first_path
     return made
+
+
+def _exclusions(workdir: Workdir, paths: list[str]) -> Decisions | None:
+    """Return the entries of the exclusion lists, or None if one cannot be read, which `assemble` reports."""
+    try:
+        return Decisions(workdir, "exclusions", paths)
+    except How2Error:
+        return None
 
 
 def _named_topics(workdir: Workdir) -> list[tuple[Topic, str]]:

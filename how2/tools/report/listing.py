@@ -18,8 +18,9 @@ import msgspec
 from how2.common.errors import Unusable
 from how2.common.files import digest, write_bytes
 from how2.common.reasons import describe
+from how2.processing.decisions.store import Decisions
 from how2.runner.fingerprints import file_status, fingerprint
-from how2.tools.report.outcomes import EXCLUDED, Loss, VideoOutcome
+from how2.tools.report.outcomes import Loss, VideoOutcome, excluded_ids
 from how2.tools.report.playback import needs_wav, span_to_play, write_sound
 from how2.workdir.catalog import SentenceEntry
 from how2.workdir.folder import Workdir
@@ -69,7 +70,10 @@ class Pieces:
 class Listing:
     """Collects the sentences video by video, and writes a piece whenever one is full."""
 
-    def __init__(self, workdir: Workdir, pieces: Pieces, topic_of: Mapping[str, int]) -> None:
+    def __init__(
+        self, workdir: Workdir, pieces: Pieces, topic_of: Mapping[str, int], exclusions: Decisions | None
+    ) -> None:
+        self._exclusions = exclusions
         self._workdir = workdir
         self._pieces = pieces
         self._topic_of = topic_of
@@ -88,7 +92,8 @@ class Listing:
             return
         video, index = outcome.entry.video, self._index
         index["videos"].append([video.id, len(outcome.sentences), self._topic_of.get(video.id), video.title])
-        if outcome.loss == EXCLUDED:
+        excluded = excluded_ids(outcome, self._exclusions)
+        if video.id in excluded:
             index["excluded"].append({"id": video.id, "video": video.id})
         described = _describe_video(outcome) | self._whole_media(outcome)
         for each in outcome.sentences:
@@ -106,7 +111,7 @@ class Listing:
                 None if not alignment or alignment.score is None else round(alignment.score, 3)
             )
             index["outcomes"].append(self.outcomes.setdefault(each.loss, len(self.outcomes)))
-            if each.loss == EXCLUDED != outcome.loss:
+            if sentence.id in excluded:
                 index["excluded"].append({"id": sentence.id, "video": video.id, "text": sentence.text})
             self._videos[video.id] = described
             self._details.append(_describe(each.entry))

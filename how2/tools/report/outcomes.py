@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from how2.processing.decisions.store import Decisions, video_text
 from how2.records import Failure, Features, Member, Video
 from how2.stages import COMMANDS
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
@@ -67,6 +68,18 @@ def video_outcomes(workdir: Workdir) -> Iterator[VideoOutcome]:
         yield _outcome(entry, members.get(entry.video.id), failures.pop(entry.video.id, []))
     for video_id, unfetched in failures.items():
         yield _outcome(VideoEntry(Video(id=video_id), Features(video_id=video_id), []), None, unfetched)
+
+
+def excluded_ids(outcome: VideoOutcome, exclusions: Decisions | None) -> set[str]:
+    """Return the ids of a video's excluded sentences, or its own id if a list names the video itself."""
+    video_id = outcome.entry.video.id
+    if outcome.loss != EXCLUDED:
+        return {each.entry.sentence.id for each in outcome.sentences if each.loss == EXCLUDED}
+    # splits.jsonl gives the same reason to a video whose sentences were excluded one by one.
+    text, ids = video_text(outcome.entry), set()
+    for decision in exclusions.of(video_id) if exclusions else ():
+        ids.update([video_id] if decision.entry.id == video_id else decision.sentences(text))
+    return ids or {video_id}
 
 
 def stage_of(failure: Failure) -> str:
