@@ -14,11 +14,11 @@ CONDITIONS = ["clean", "shifted", "noisy", "loose", "mismatch"]
 
 
 def subtitles_of(media):
-    return next(media.parent.glob(f"{media.stem}.*vtt"))
+    return next(path for path in media.parent.glob(f"{media.stem}.*") if path.suffix in (".vtt", ".srt"))
 
 
-def read_talk(media, rough=False):
-    sentences = split_sentences(read_subtitles(subtitles_of(media)).cues, None, None)
+def read_talk(media, rough=False, language="en"):
+    sentences = split_sentences(read_subtitles(subtitles_of(media)).cues, language=language)
     return np.concatenate(list(stream_audio(media, rough))), [
         Sentence(id="", video_id="", text=each.text, start=each.start, end=each.end) for each in sentences
     ]
@@ -28,9 +28,22 @@ def read_truth(data, condition):
     return json.loads((data / "data" / "talks" / f"{condition}.truth.json").read_text())
 
 
+def timed_words(aligned):
+    """Return an alignment's words as the scorer takes them."""
+    return [
+        {"text": word.text, "start": word.start, "end": word.end, "keep": sentence.score >= 0.5}
+        for sentence in aligned.sentences
+        for word in sentence.words
+    ]
+
+
+def scorer(data):
+    return runpy.run_path(str(data / "tools" / "score_alignment.py"))["score"]
+
+
 def print_accuracy(data, results):
     """`results` is by aligner, condition and talk: a list of {text, start, end, keep} for the words."""
-    score = runpy.run_path(str(data / "tools" / "score_alignment.py"))["score"]
+    score = scorer(data)
     print("| Aligner | Talks | Mean error, ms | Within 50 ms | Kept | Unspoken kept |")
     print("| --- | --- | --- | --- | --- | --- |")
     for aligner, found in results.items():

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from alignment_talks import CONDITIONS, print_accuracy, read_talk
+from alignment_talks import CONDITIONS, print_accuracy, read_talk, timed_words
 from scipy.signal import fftconvolve, lfilter
 
 from how2.processing.alignment.base import TrimmedAudio
@@ -24,8 +24,9 @@ from how2.processing.alignment.gmm.aligner import GmmAligner
 from how2.processing.alignment.gmm.boundaries import KINDS, SHIFTS, describe, word_frames
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, HOP
 from how2.processing.alignment.gmm.model import STATES
-from how2.processing.alignment.lexicon import PHONES
+from how2.processing.alignment.phones import PHONES
 from how2.processing.alignment.result import AlignerOptions
+from how2.processing.alignment.tokens import split_words
 from how2.processing.media.wav import read_wav
 from how2.records import SAMPLE_RATE, Sentence
 
@@ -131,7 +132,8 @@ def examples(speaker, aligner):
     for spoil in SPOILERS:
         samples, sentences, words, phones = join(speaker, random)
         samples = spoil(samples, random).clip(-32768, 32767).astype(np.int16)
-        cepstra, _, paths = aligner.decode(audio := TrimmedAudio([samples]), sentences)
+        _, tokens = split_words(sentences, aligner.split, english=True)
+        cepstra, _, paths = aligner.decode(audio := TrimmedAudio([samples]), sentences, tokens)
         for path in paths:
             found, true, weights = true_edges(path, words, phones)
             yield (
@@ -182,16 +184,7 @@ def cross_validate(data, by_speaker):
         aligner = GmmAligner(config, network)
         for condition in CONDITIONS:
             samples, sentences = read_talk(data / "data" / "talks" / condition / f"{speaker}.m4a", rough=True)
-            found[condition][speaker] = [
-                {
-                    "text": word.text,
-                    "start": word.start,
-                    "end": word.end,
-                    "keep": each.score >= 0.5,
-                }
-                for each in aligner.align([samples], sentences).sentences
-                for word in each.words
-            ]
+            found[condition][speaker] = timed_words(aligner.align([samples], sentences))
     print_accuracy(data, {"gmm, speaker held out": found})
 
 

@@ -17,7 +17,7 @@ from rapidfuzz.distance import Levenshtein
 
 from how2.processing.alignment.english import g2p
 from how2.processing.alignment.english.pronouncer import Dictionary
-from how2.processing.alignment.lexicon import PHONES
+from how2.processing.alignment.phones import PHONES
 
 HIDDEN = 192
 EPOCHS = 6

@@ -7,7 +7,8 @@ from how2.common.errors import How2Error
 from how2.processing.alignment.english.g2p import guess_pronunciations
 from how2.processing.alignment.english.pronouncer import Dictionary, Pronouncer
 from how2.processing.alignment.english.spoken import spoken_forms
-from how2.processing.alignment.lexicon import likeliest_words, phone_ids, read_lexicon
+from how2.processing.alignment.lexicon import likeliest_words, read_lexicon
+from how2.processing.alignment.phones import phone_ids
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from how2.common.errors import How2Error, require_extra
 from how2.common.neural import check_model_folder
+from how2.processing.alignment.ctc.languages import check_language
 from how2.processing.alignment.lexicon import read_lexicon
+from how2.processing.alignment.multilingual.languages import choose_voices
 from how2.processing.alignment.result import Aligner, AlignerOptions
+from how2.processing.text.language import base_language
 
 
 class AlignerEntry(NamedTuple):
@@ -19,11 +22,8 @@ class AlignerEntry(NamedTuple):
 
 
 def _check_gmm(options: AlignerOptions) -> None:
-    if options.language != "en":
-        raise How2Error(
-            f"The gmm aligner knows only English, and the language is set to '{options.language}'. "
-            "Use `--aligner ctc` with a `--model` for that language."
-        )
+    if base_language(options.language) != "en":
+        choose_voices(options.language)
     if options.lexicon:
         read_lexicon(Path(options.lexicon))
 
@@ -33,6 +33,7 @@ def _check_ctc(options: AlignerOptions) -> None:
     if options.lexicon:
         raise How2Error("The ctc aligner reads letters, not phones: drop the lexicon or use `--aligner gmm`.")
     check_model_folder(options.model)
+    check_language(options.model, options.language)
 
 
 ALIGNERS = {

@@ -62,21 +62,26 @@ class Anchor(NamedTuple):
 
 
 def find_anchors(
-    gains: Callable[[int, int], np.ndarray], steps: int, spellings: Sequence[Sequence[int]]
+    gains: Callable[[int, int], np.ndarray],
+    steps: int,
+    spellings: Sequence[Sequence[int]],
+    look_back: bool = False,
 ) -> list[Anchor]:
     """Return the anchors of a recording, in order.
 
     `gains(start, end)` is steps x units: by how many nats each unit (half a phone, or a letter) fits better
-    than any sound at all. A token's spelling lists its units, each of which lasts a step or more.
+    than any sound at all. A token's spelling lists its units, each of which lasts a step or more. Where the
+    gains are rough, false anchors can run ahead in the text, and `look_back` lets the search return at once.
     """
     text = _Text(np.fromiter(chain(*spellings), np.int64), np.cumsum([0, *map(len, spellings)]))
     anchors: list[Anchor] = []
+    near = _NEAR._replace(units_back=_NEAR.units_ahead) if look_back else _NEAR
     start = token = 0
     while start < steps:
         end = min(start + _STRETCH, steps)
         limit = end if end == steps else end - _OVERLAP
         table = gains(start, end)
-        found = _sure_words(table, text, token, _NEAR) or _sure_words(table, text, token, _FAR)
+        found = _sure_words(table, text, token, near) or _sure_words(table, text, token, _FAR)
         found = [
             each._replace(first_step=start + each.first_step)
             for each in found

@@ -34,8 +34,9 @@ def align(
     """Find when each written word of `text` is spoken.
 
     `samples` is one channel of int16, or of floats from -1 to 1. `text` is one sentence, or a list of them in
-    spoken order, where each may be a `(text, start, end)` with rough times in seconds. `lexicon` is a file of
-    pronunciations for the gmm aligner, and `model` a hub name or a folder for the ctc aligner.
+    spoken order, where each may be a `(text, start, end)` with rough times in seconds. `language` is a
+    code such as `de` or `pt-BR`. `lexicon` is a file of pronunciations for the gmm aligner, and `model` a hub
+    name or a folder for the ctc aligner.
 
         for word in how2.align(samples, "Preheat the oven to 350°F.").words:
             print(word.text, word.start, word.end)

@@ -7,7 +7,8 @@ import numpy as np
 
 from how2.processing.alignment.result import Aligned, AlignerOptions, TimedWord
 from how2.processing.alignment.scoring import build_result
-from how2.processing.alignment.tokens import Token
+from how2.processing.alignment.tokens import Token, split_words, splitter
+from how2.processing.text.language import base_language
 from how2.records import SAMPLE_RATE, Sentence, to_seconds
 
 
@@ -42,19 +43,25 @@ class WordAligner(ABC):
 
     def __init__(self, options: AlignerOptions) -> None:
         self.options = options
+        self.english = base_language(options.language) == "en"
+        self.split = splitter(options.language)
 
     @abstractmethod
     def time_words(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence]
+        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: list[Token]
     ) -> tuple[list[Token], dict[int, TimedWord]]:
-        """Return the tokens, and by their numbers those found, timed from the start of the trimmed audio."""
+        """Return the tokens that count for the score, and by their numbers the words that were found.
+
+        Times are seconds from the start of the trimmed audio.
+        """
 
     def align(self, audio: Iterable[np.ndarray], sentences: Sequence[Sentence]) -> Aligned:
         """Time the sentences, given in spoken order, in blocks of 16 kHz mono int16 samples."""
         trimmed = TrimmedAudio(audio)
-        tokens, words = self.time_words(trimmed, sentences)
+        written, tokens = split_words(sentences, self.split, self.english)
+        tokens, words = self.time_words(trimmed, sentences, tokens)
         timed = {
             token: word._replace(start=trimmed.start + word.start, end=trimmed.start + word.end)
             for token, word in words.items()
         }
-        return build_result(sentences, tokens, timed, trimmed.duration, self.options.padding)
+        return build_result(sentences, written, tokens, timed, trimmed.duration, self.options.padding)

@@ -1,4 +1,4 @@
-"""Define phones and pronunciations, and read a user's lexicon."""
+"""Define the lattice of a word's pronunciations, and read a user's lexicon."""
 
 import re
 import unicodedata
@@ -8,18 +8,8 @@ from pathlib import Path
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import read_table
+from how2.processing.alignment.phones import SPEECH_PHONES, Pronunciation, from_ipa, phone_ids
 
-# In the acoustic model's order.
-PHONES = [
-    "+NSN+", "+SPN+", "AA", "AE", "AH", "AO", "AW", "AY", "B", "CH", "D", "DH", "EH", "ER",
-    "EY", "F", "G", "HH", "IH", "IY", "JH", "K", "L", "M", "N", "NG", "OW", "OY",
-    "P", "R", "S", "SH", "SIL", "T", "TH", "UH", "UW", "V", "W", "Y", "Z", "ZH",
-]  # fmt: skip
-PHONE_IDS = {name: index for index, name in enumerate(PHONES)}
-SILENCE = PHONE_IDS["SIL"]
-SPEECH_PHONES = [name for name in PHONES if name.isalpha() and name != "SIL"]
-
-Pronunciation = tuple[int, ...]
 # A lattice holds the ways to say one written word. It is a row of slots, each with a choice of readings. A
 # reading is a row of spoken words, each with a choice of pronunciations. The likeliest choice comes first.
 Reading = tuple[tuple[Pronunciation, ...], ...]
@@ -33,11 +23,6 @@ _BLANK_OR_COMMENT = re.compile(r'[\s,;|"]*|\s*(;;;.*|#|#\s.*)')
 _ENTRY = re.compile(r'"?(?P<word>\S+?)(?:\(\d+\))?"?(?:\s*[,;:=|]\s*(?=\D)|\s+)(?P<phones>[^#]*)(?:#.*)?')
 
 
-def phone_ids(phones: str) -> Pronunciation:
-    """Return the numbers of ARPAbet phones that are written with spaces between them."""
-    return tuple(PHONE_IDS[name] for name in phones.split())
-
-
 def likeliest_words(lattice: Lattice) -> list[Pronunciation]:
     """Return the likeliest spoken words: at least one, even for a symbol that is likelier to go unsaid."""
     words = [word[0] for slot in lattice for word in slot[0]]
@@ -47,22 +32,36 @@ def likeliest_words(lattice: Lattice) -> list[Pronunciation]:
 def lookup_key(word: str) -> str:
     """Return a word in lower case, without the punctuation around it."""
     word = unicodedata.normalize("NFC", word).lower().replace("’", "'")
-    return word.strip("\"'“”‘«».,;:!?…()[]{}<>*_-–—")
+    return word.strip("\"'“”‘«».,;:!?…()[]{}<>*_-–—„¿¡،؛؟۔।。、，！？「」")
 
 
 def read_lexicon(path: Path) -> dict[str, list[Pronunciation]]:
     """Return each word's pronunciations, from a file as CMUdict, Kaldi, MFA or a spreadsheet writes it."""
     lexicon: dict[str, list[Pronunciation]] = {}
     for where, word, written in _entries(path):
-        # Only letters count: digits are stress marks or probabilities.
-        names = re.findall(r"[^\W\d_]+", written.upper())
-        if not word or not names:
+        try:
+            phones = _read_phones(written)
+        except ValueError as error:
+            raise How2Error(f"{path}, {where}: {error}") from None
+        if not word or not phones:
             raise How2Error(f"{path}, {where}: expected a word and its phones, as in `how2 HH AW T UW`.")
-        if unknown := [name for name in names if name not in SPEECH_PHONES]:
-            known = " ".join(SPEECH_PHONES)
-            raise How2Error(f"{path}, {where}: {unknown[0]} is not a phone. The phones are: {known}.")
-        lexicon.setdefault(lookup_key(word), []).append(phone_ids(" ".join(names)))
+        lexicon.setdefault(lookup_key(word), []).append(phones)
     return lexicon
+
+
+def _read_phones(written: str) -> Pronunciation:
+    """Return the phones of IPA, or of ARPAbet, which has capitals or a name such as `ah`."""
+    # Only letters count: digits are stress marks, tones or probabilities.
+    names = re.findall(r"[^\W\d_]+", written.upper())
+    two_letters = any(len(name) == 2 and name in SPEECH_PHONES for name in names)
+    if re.search("[A-Z]", written) or (two_letters and written.isascii() and "/" not in written):
+        if unknown := [name for name in names if name not in SPEECH_PHONES]:
+            raise ValueError(f"{unknown[0]} is not a phone. Use IPA, or these: {' '.join(SPEECH_PHONES)}.")
+        return phone_ids(" ".join(names))
+    phones, unknown = from_ipa(written)
+    if unknown:
+        raise ValueError(f"{unknown[0]} is not a phone in IPA.")
+    return phones
 
 
 def _entries(path: Path) -> Iterator[tuple[str, str, str]]:

@@ -38,7 +38,7 @@ class TimedWord(NamedTuple):
 class AlignedSentence(Struct):
     """The times and the score of one sentence."""
 
-    # One per whitespace-separated written word.
+    # One per written word. docs/languages.md says what that is in a script without spaces.
     words: list[Word]
     # Padded edges for a clip. None if the sentence was not found.
     start: float | None

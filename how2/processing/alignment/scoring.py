@@ -34,15 +34,19 @@ _Spans = dict[int, tuple[float, float]]
 
 def build_result(
     given: Sequence[Sentence],
+    written: Sequence[Sequence[str]],
     tokens: Sequence[Token],
     timed: Mapping[int, TimedWord],
     duration: float,
     padding: float,
 ) -> Aligned:
-    """Return the alignment of the `given` sentences. `timed` is by token number, in order of time."""
+    """Return the alignment of the `given` sentences, whose words are `written`.
+
+    `timed` holds the tokens that were found, by their numbers and in order of time.
+    """
     # Whole milliseconds, so that no rounded time lies beyond the end.
     duration = int(duration * 1000) / 1000
-    words = [[Word(text, None, None) for text in (each.text or "").split()] for each in given]
+    words = [[Word(text, None, None) for text in each] for each in written]
     sentences = [AlignedSentence(each, None, None, 0.0, "no_words") for each in words]
     for token in tokens:
         sentences[token.sentence].reason = "not_found"
@@ -94,7 +98,7 @@ def _sentence_scores(tokens: Sequence[Token], timed: Mapping[int, TimedWord]) ->
     totals = np.zeros((len(tokens), 2))
     last_sentence = None
     for index, token in enumerate(tokens):
-        letters = min(len(token.text), _MOST_LETTERS)
+        letters = min(token.letters, _MOST_LETTERS)
         if word := timed.get(index):
             untranscribed = _LETTERS_PER_SECOND * word.untranscribed if token.sentence == last_sentence else 0
             totals[index] = letters * word.evidence + untranscribed * _UNTRANSCRIBED, letters + untranscribed

@@ -1,18 +1,38 @@
-"""Find which of a sentence's written words are speech, and which only may be."""
+"""Split sentences into written words, and find which of them are speech and which only may be."""
 
 import re
-from collections.abc import Callable, Sequence
-from itertools import compress
-from typing import NamedTuple, TypeVar
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+import regex
+from anyascii import anyascii
+
+from how2.processing.text.language import base_language
 from how2.records import Sentence
-
-Reading = TypeVar("Reading")
 
 _NOTE = re.compile(r"\[[^\[\]]*\]")
 # A speaker's label or a remark in parentheses. Either may be read out: "STEP ONE:", "(not two)".
-_ASIDE = re.compile(r"(?<!\S)(?:[A-Z][A-Z.'’-]+ ){0,3}[A-Z][A-Z.'’-]+(?: #?\d+)?:(?!\S)|\([^()]*\)")
+_ASIDE = re.compile(
+    r"(?<!\S)(?:[A-Z][A-Z.'’-]+ ){0,3}[A-Z][A-Z.'’-]+(?: #?\d+)?:(?!\S)|\([^()]*\)|（[^（）]*）"
+)
 _SYMBOLS = re.compile(r"[&+=%@×÷°#/$€£]")
+_CHARACTER_LANGUAGES = ("zh", "yue", "ja")
+_CHARACTER = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f（），]+|\S"
+)
+
+
+class Span(NamedTuple):
+    """The characters of a sentence that make a word."""
+
+    start: int
+    end: int
+    # What to pronounce instead of the written form, where only the context can tell.
+    reading: str = ""
+
+
+Splitter = Callable[[str], Iterable[Span]]
 
 
 class Token(NamedTuple):
@@ -24,31 +44,55 @@ class Token(NamedTuple):
     text: str
     # An optional word is timed if it is spoken, and costs no score if it is not.
     optional: bool
+    # Its length in Latin letters, which is a rough measure of its length in time.
+    letters: int
+    reading: str = ""
 
 
-def readable_tokens(
-    sentences: Sequence[Sentence], read: Callable[[str, str, str], Reading]
-) -> tuple[list[Token], list[Reading]]:
-    """Return the tokens that `read(text, text before, text after)` can read out, and its readings."""
-    tokens = _tokens(sentences)
-    texts = ["", *(token.text for token in tokens), ""]
-    readings = list(map(read, texts[1:], texts, texts[2:]))
-    return list(compress(tokens, readings)), list(filter(None, readings))
+def splitter(language: str) -> Splitter:
+    """Return a function that splits a text at spaces, and Chinese or Japanese also into characters."""
+    pattern = _CHARACTER if base_language(language) in _CHARACTER_LANGUAGES else re.compile(r"\S+")
+    return lambda text: (Span(*match.span()) for match in pattern.finditer(text))
 
 
-def _tokens(sentences: Sequence[Sentence]) -> list[Token]:
-    tokens = []
+def split_words(
+    sentences: Sequence[Sentence], split: Splitter, english: bool
+) -> tuple[list[list[str]], list[Token]]:
+    """Return each sentence's written words, and the tokens among all of them."""
+    words, tokens = [], []
     for index, sentence in enumerate(sentences):
-        spoken = _NOTE.sub(lambda note: " " * len(note[0]), sentence.text or "")
+        written = sentence.text or ""
+        spans = _with_punctuation(written, split(written))
+        words.append([written[start:end] for start, end, _ in spans])
+        spoken = _NOTE.sub(lambda note: " " * len(note[0]), written)
         asides = [match.span() for match in _ASIDE.finditer(spoken)]
-        for position, word in enumerate(re.finditer(r"\S+", sentence.text or "")):
-            text = spoken[word.start() : word.end()].strip()
+        for position, (start, end, reading) in enumerate(spans):
+            text = spoken[start:end].strip()
             if any(map(str.isalnum, text)):
-                optional = any(start <= word.start() + 1 and word.start() < end for start, end in asides)
-                # A lone letter from beyond ASCII is as likely to be shown as to be said.
-                tokens.append(
-                    Token(index, position, text, optional or (len(text) == 1 and not text.isascii()))
-                )
-            elif _SYMBOLS.search(text):
-                tokens.append(Token(index, position, text, True))
-    return tokens
+                optional = any(first <= start + 1 and start < last for first, last in asides)
+                # In English, a lone letter from beyond ASCII is as likely to be shown as to be said.
+                optional |= english and len(text) == 1 and not text.isascii()
+            elif not (optional := bool(_SYMBOLS.search(text))):
+                continue
+            letters = len(text) if english else max(len(anyascii(reading or text)), 1)
+            tokens.append(Token(index, position, text, optional, letters, reading))
+    return words, tokens
+
+
+def with_neighbours(texts: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield each text with the one before and the one after, which are empty at the ends."""
+    return zip(texts, ["", *texts], [*texts[1:], ""], strict=False)
+
+
+def _with_punctuation(text: str, spans: Iterable[Span]) -> list[Span]:
+    """Return the spans with punctuation joined to the word that it touches."""
+    words: list[Span] = []
+    for span in spans:
+        if words and words[-1].end == span.start:
+            last, own = text[words[-1].start : span.start], text[span.start : span.end]
+            closes = not any(map(str.isalnum, own)) and unicodedata.category(own[0]) not in ("Ps", "Pi")
+            if closes or not any(map(str.isalnum, last)):
+                words[-1] = Span(words[-1].start, span.end, words[-1].reading or span.reading)
+                continue
+        words.append(span)
+    return words

@@ -46,7 +46,7 @@ def plan_passages(
         starts[anchor.token], ends[anchor.token] = anchor.first_step / STEP_RATE, anchor.end_step / STEP_RATE
     owners = np.array([token.sentence for token in tokens])
     lengths = np.array(
-        [len(each.text) + 1 + _EXTRA_PER_DIGIT * sum(map(str.isdigit, each.text)) for each in tokens]
+        [each.letters + 1 + _EXTRA_PER_DIGIT * sum(map(str.isdigit, each.text)) for each in tokens]
     )
     expected, reach = _cued_times(sentences, owners, lengths, origin), _REACH
     if expected is None:

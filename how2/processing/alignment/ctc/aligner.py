@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from how2.processing.alignment.ctc.model import CtcModel
 from how2.processing.alignment.ctc.search import BLANK, FIRST_LETTER, SPACE, force
 from how2.processing.alignment.ctc.spelling import Speller, Spelling
 from how2.processing.alignment.result import AlignerOptions, TimedWord
-from how2.processing.alignment.tokens import Token, readable_tokens
+from how2.processing.alignment.tokens import Token, with_neighbours
 from how2.processing.alignment.windows import Passage, plan_passages
 from how2.records import Sentence
 
@@ -38,10 +38,11 @@ class CtcAligner(WordAligner):
         self._speller = Speller(self._model.letters, options.language)
 
     def time_words(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence]
+        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: list[Token]
     ) -> tuple[list[Token], dict[int, TimedWord]]:
         """Return the tokens, and the times of those whose letters are likely enough."""
-        tokens, spellings = readable_tokens(sentences, self._speller.spell)
+        spellings = [self._speller.spell(*words) for words in with_neighbours([each.text for each in tokens])]
+        tokens, spellings = list(compress(tokens, spellings)), list(filter(None, spellings))
         letters = sorted({letter for each in spellings for slot in each for letter in "".join(slot)} - {" "})
         columns = {letter: column for column, letter in enumerate(letters, FIRST_LETTER)}
         emissions = self._model.emissions(

@@ -10,6 +10,7 @@ from num2words import num2words
 
 from how2.processing.alignment.english.pronouncer import Dictionary
 from how2.processing.alignment.english.spoken import spoken_forms
+from how2.processing.text.language import base_language
 
 # Slots, each of readings, the likeliest first. A reading has spaces between its words.
 Spelling = list[list[str]]
@@ -21,8 +22,8 @@ class Speller:
     """Gives the spellings of one language's words."""
 
     def __init__(self, letters: Container[str], language: str) -> None:
-        self._letters, self._language = letters, language
-        self._english = Dictionary() if language == "en" else None
+        self._letters, self._language = letters, base_language(language)
+        self._english = Dictionary() if self._language == "en" else None
 
     def spell(self, written: str, before: str = "", after: str = "") -> Spelling:
         """Return a word's spelling, which is empty if the model has no letters for it."""

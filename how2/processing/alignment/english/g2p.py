@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from how2.processing.alignment.lexicon import Pronunciation
+from how2.processing.alignment.phones import Pronunciation
 
 WEIGHTS = Path(__file__).with_name("g2p.npz")
 LETTERS = " 'abcdefghijklmnopqrstuvwxyz"

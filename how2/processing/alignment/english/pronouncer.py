@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from anyascii import anyascii
 
 from how2.processing.alignment.english.g2p import LETTERS, guess_pronunciations
 from how2.processing.alignment.english.spoken import spoken_forms
-from how2.processing.alignment.lexicon import Lattice, Pronunciation, lookup_key, phone_ids, read_lexicon
+from how2.processing.alignment.lexicon import Lattice, lookup_key, read_lexicon
+from how2.processing.alignment.phones import Pronunciation, phone_ids
+from how2.processing.alignment.tokens import Token, splitter, with_neighbours
 
 # As pocketsphinx 5.1.1 ships it. Its licence lies beside it.
 _CMUDICT = Path(__file__).with_name("cmudict-en-us.dict.gz")
@@ -48,6 +51,7 @@ class Pronouncer:
     """Gives the pronunciations of written English words."""
 
     def __init__(self, lexicon: Path | None = None) -> None:
+        self.split = splitter("en")
         self._dictionary = Dictionary()
         self._own = read_lexicon(lexicon) if lexicon else {}
         self._lookup = lru_cache(50_000)(self._pronounce)
@@ -55,6 +59,10 @@ class Pronouncer:
 
     def __contains__(self, word: object) -> bool:
         return word in self._own or word in self._dictionary.entries
+
+    def lattices(self, tokens: Sequence[Token]) -> list[Lattice]:
+        """Return the ways to say each token: none if it cannot be read out."""
+        return [self.lattice(*words) for words in with_neighbours([token.text for token in tokens])]
 
     def lattice(self, written: str, before: str = "", after: str = "") -> Lattice:
         """Return the ways to say a word between two others: empty if it cannot be read out."""

@@ -119,7 +119,7 @@ def _part(part: re.Match[str], known: Container[str], counted: bool, after: str)
 
 def _money(part: re.Match[str], after: str) -> list[Slot]:
     unit, hundredth = CURRENCIES[part["currency"]]
-    amount = part["amount"].removesuffix(".00")
+    amount = part["amount"].removesuffix(".00") or "0"
     whole, _, cents = amount.partition(".")
     if after in SCALES.values():
         return [numbers.number(amount)]

@@ -1,12 +1,23 @@
-"""Adapt the model to one passage: to its voice and room, and to whatever sounds between the words."""
+"""Adapt the model to a recording's language, and to a passage's voice, room and background."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from how2.processing.alignment.anchors import Anchor
+from how2.processing.alignment.gmm import first_pass
 from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
-from how2.processing.alignment.gmm.model import NOISE, STATES
+from how2.processing.alignment.gmm.model import NOISE, STATES, AcousticModel
+from how2.processing.alignment.lexicon import Lattice, likeliest_words
+from how2.processing.alignment.phones import PHONES
 
-# The unchanged model counts for this many frames.
+# The unchanged model counts for this many frames: as a whole, for one phone and for one Gaussian.
 _PRIOR_FRAMES = 100.0
+_PHONE_PRIOR_FRAMES, _GAUSSIAN_PRIOR_FRAMES = 20.0, 10.0
+# Anchors and the model improve each other in turns, until this share of the words is anchored.
+_MOST_ROUNDS, _ENOUGH_ANCHORS = 3, 0.9
+# Steps whose features are held at once.
+_BLOCK = 6000
 _CLUSTERS = 8
 _FRAMES_PER_CLUSTER = 25
 # The background is made vaguer than was measured, or it would take the faint ends of words.
@@ -16,9 +27,8 @@ _LEAST_SPREAD = 0.1
 
 def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixtures:
     """Return the mixtures adapted to frames with known senones. Frames marked -1 become the noise model."""
-    spoken = senones >= 0
-    means, variances = _transform(mixtures, mixtures.moments(features[..., spoken], senones[spoken]))
-    background = features[..., ~spoken]
+    means, variances = _transform(mixtures, _moments(mixtures, features, senones))
+    background = features[..., senones < 0]
     weights = mixtures.weights.copy()
     if clusters := min(_CLUSTERS, background.shape[-1] // _FRAMES_PER_CLUSTER):
         states = slice(NOISE * STATES, (NOISE + 1) * STATES)
@@ -28,6 +38,46 @@ def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixt
             means[own], spread, weights[states, stream, :clusters] = _cluster(frames.T, clusters)
             variances[own] = _BLUR * spread + _LEAST_SPREAD * variances[:, stream].mean(axis=(0, 1))
     return Mixtures(means, variances, weights, mixtures.phones)
+
+
+def adapt_to_language(
+    english: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice]
+) -> tuple[AcousticModel, list[Anchor]]:
+    """Return a model of the words' phones, estimated from this recording alone, and its anchors."""
+    used = {phone for lattice in lattices for word in likeliest_words(lattice) for phone in word}
+    model = english.with_phones(sorted(phone for phone in used if phone >= len(PHONES)))
+    prior, steps = model.mixtures, len(cepstra) // first_pass.STEP
+    for _ in range(_MOST_ROUNDS):
+        anchors = first_pass.anchors(model, cepstra, lattices, look_back=True)
+        if not anchors:
+            break
+        senones = first_pass.senones(anchors, steps)
+        moments = sum(
+            _moments(prior, first_pass.features(cepstra, start, start + len(block)), block)
+            for start in range(0, steps, _BLOCK)
+            for block in [senones[start : start + _BLOCK]]
+        )
+        model.mixtures = _move_phones(prior, np.asarray(moments))
+        if len(anchors) >= _ENOUGH_ANCHORS * len(lattices):
+            break
+    return model, anchors
+
+
+def _moments(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> np.ndarray:
+    return mixtures.moments(features[..., senones >= 0], senones[senones >= 0])
+
+
+def _move_phones(mixtures: Mixtures, moments: np.ndarray) -> Mixtures:
+    """Return the mixtures with each phone moved towards its own frames.
+
+    After MLLR, a phone's Gaussians are shifted together, and then each by itself (MAP adaptation).
+    """
+    means, _ = _transform(mixtures, moments)
+    sums, counts = moments[..., TERMS:-1], moments[..., -1:]
+    errors = (sums - counts * means).sum(axis=2, keepdims=True)
+    means += errors / (counts.sum(axis=2, keepdims=True) + _PHONE_PRIOR_FRAMES)
+    means += (sums - counts * means) / (counts + _GAUSSIAN_PRIOR_FRAMES)
+    return Mixtures(means, mixtures.variances, mixtures.weights, mixtures.phones)
 
 
 def _transform(mixtures: Mixtures, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,24 +1,26 @@
 """Align with the GMM-HMM: anchor the text, then adapt the model and search passage by passage."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from how2.processing.alignment.anchors import STEP_RATE, find_anchors
+from how2.processing.alignment.anchors import STEP_RATE
 from how2.processing.alignment.base import TrimmedAudio, WordAligner
 from how2.processing.alignment.english.pronouncer import Pronouncer
 from how2.processing.alignment.gmm import first_pass
-from how2.processing.alignment.gmm.adaptation import adapt
+from how2.processing.alignment.gmm.adaptation import adapt, adapt_to_language
 from how2.processing.alignment.gmm.boundaries import Network, fitted_network, refine, word_frames
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, read_cepstra
 from how2.processing.alignment.gmm.graph import Graph, build_graph
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
 from how2.processing.alignment.gmm.search import GARBAGE_SENONE, BestPath, Search
-from how2.processing.alignment.lexicon import SILENCE
+from how2.processing.alignment.lexicon import Lattice
+from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
+from how2.processing.alignment.phones import SILENCE
 from how2.processing.alignment.result import AlignerOptions, TimedWord
-from how2.processing.alignment.tokens import Token, readable_tokens
+from how2.processing.alignment.tokens import Token
 from how2.processing.alignment.windows import Passage, plan_passages
 from how2.records import Sentence
 
@@ -26,57 +28,90 @@ from how2.records import Sentence
 # clearly, and below 0 if it is forced onto other speech.
 _LOG_ODDS_PER_NAT = 2.0
 _WORST_FIT, _BEST_FIT = -2.0, 2.5
+# In another language the model's triphones are only roughly right, so every fit is raised by this allowance.
+# The best is then capped lower, so that a few words which fit well cannot carry a wrong sentence.
+_FOREIGN_ALLOWANCE, _BEST_FOREIGN_FIT = 1.2, 1.75
 _WORTH_ANOTHER_SEARCH = 1.4
 
 
 class GmmAligner(WordAligner):
-    """The default aligner. Cross-validation gives it another `network` for the word edges."""
+    """The default aligner. Benchmarks give it another `network` for word edges, or another `pronouncer`."""
 
-    def __init__(self, options: AlignerOptions, network: Network | None = None) -> None:
+    def __init__(
+        self,
+        options: AlignerOptions,
+        network: Network | None = None,
+        pronouncer: EspeakPronouncer | None = None,
+    ) -> None:
         super().__init__(options)
         self._model = AcousticModel()
-        self._pronouncer = Pronouncer(Path(options.lexicon) if options.lexicon else None)
         self._network = network or fitted_network()
+        lexicon = Path(options.lexicon) if options.lexicon else None
+        self._foreign = pronouncer is not None or not self.english
+        self._pronouncer = pronouncer or (
+            EspeakPronouncer(options.language, lexicon) if self._foreign else Pronouncer(lexicon)
+        )
+        self.split = self._pronouncer.split
 
     def time_words(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence]
+        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: list[Token]
     ) -> tuple[list[Token], dict[int, TimedWord]]:
-        """Return the tokens, and the times of those that lie on the best paths."""
-        cepstra, tokens, paths = self.decode(audio, sentences)
+        """Return the tokens that count, and the times of those that lie on the best paths."""
+        cepstra, tokens, paths = self.decode(audio, sentences, tokens)
         return tokens, dict(word for path in paths for word in self._words(path, cepstra))
 
     def decode(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence]
+        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: Sequence[Token]
     ) -> tuple[np.ndarray, list[Token], Iterator[BestPath]]:
-        """Return the cepstra, the tokens that can be read out, and each passage's best path."""
-        mixtures = self._model.mixtures
-        cepstra = read_cepstra(audio, mixtures.centre(SILENCE * STATES + 1))
-        tokens, lattices = readable_tokens(sentences, self._pronouncer.lattice)
-        spellings = [first_pass.spelling(lattice) for lattice in lattices]
+        """Return the cepstra, the tokens that count for the score, and each passage's best path."""
+        counted, numbers, lattices = self._pronounce(tokens)
+        tokens, model = [counted[number] for number in numbers], self._model
+        silence = model.mixtures.centre(SILENCE * STATES + 1)
+        if self._foreign:
+            cepstra = read_cepstra(audio, silence, model.mixtures.spread())
+            model, anchors = adapt_to_language(model, cepstra, lattices)
+        else:
+            cepstra = read_cepstra(audio, silence)
+            anchors = first_pass.anchors(model, cepstra, lattices)
         steps = len(cepstra) // first_pass.STEP
-        anchors = find_anchors(partial(first_pass.gains, mixtures, cepstra), steps, spellings)
         passages = plan_passages(sentences, tokens, anchors, audio.start, steps / STEP_RATE)
         labels = first_pass.senones(anchors, steps)
 
         def search(passage: Passage) -> BestPath:
             members = passage.tokens
             graph = build_graph([tokens[each] for each in members], [lattices[each] for each in members])
-            found = self._search(graph, passage, cepstra, labels)
-            return found._replace(tokens=np.append(members, -1)[found.tokens])
+            found = self._search(model, graph, passage, cepstra, labels)
+            return found._replace(tokens=np.append(numbers[members], -1)[found.tokens])
 
-        return cepstra, tokens, map(search, passages)
+        return cepstra, counted, map(search, passages)
 
-    def _search(self, graph: Graph, passage: Passage, cepstra: np.ndarray, labels: np.ndarray) -> BestPath:
+    def _pronounce(self, tokens: Sequence[Token]) -> tuple[list[Token], np.ndarray, list[Lattice]]:
+        """Return the tokens that count, the numbers of those among them that can be read, and their lattices.
+
+        In English, a word that cannot be read is a stray sign. Elsewhere it is speech that cannot be checked.
+        """
+        lattices = self._pronouncer.lattices(tokens)
+        readable = {token.sentence for token in compress(tokens, lattices)}
+        counts = [
+            bool(lattice) or (self._foreign and token.sentence in readable)
+            for token, lattice in zip(tokens, lattices, strict=True)
+        ]
+        numbers = np.flatnonzero([*map(bool, compress(lattices, counts))])
+        return list(compress(tokens, counts)), numbers, list(filter(None, lattices))
+
+    def _search(
+        self, model: AcousticModel, graph: Graph, passage: Passage, cepstra: np.ndarray, labels: np.ndarray
+    ) -> BestPath:
         """Return the best path with the model adapted to the anchors, whose senones are the `labels`."""
         earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
         first, end = earliest[0] // first_pass.STEP, latest[-1] // first_pass.STEP
         features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
-        search = Search(self._model, graph, earliest, latest)
-        path = search.run(adapt(self._model.mixtures, features, anchored), cepstra)
+        search = Search(model, graph, earliest, latest, _FOREIGN_ALLOWANCE if self._foreign else 0)
+        path = search.run(adapt(model.mixtures, features, anchored), cepstra)
         found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
         # In heavy noise few words are anchored, and the model has more to learn from the search itself.
         if np.sum(found >= 0) > _WORTH_ANOTHER_SEARCH * np.sum(anchored >= 0):
-            path = search.run(adapt(self._model.mixtures, features, found), cepstra)
+            path = search.run(adapt(model.mixtures, features, found), cepstra)
         return path
 
     def _words(self, path: BestPath, cepstra: np.ndarray) -> Iterable[tuple[int, TimedWord]]:
@@ -84,7 +119,8 @@ class GmmAligner(WordAligner):
         edges, places = np.unique([firsts, ends], return_inverse=True)
         times = (path.start + refine(self._network, path, cepstra, edges)) / FRAME_RATE
         fits = np.append(0, path.fit.cumsum(dtype=np.float64))
-        fit = ((fits[ends] - fits[firsts]) / (ends - firsts)).clip(_WORST_FIT, _BEST_FIT)
+        best = _BEST_FOREIGN_FIT if self._foreign else _BEST_FIT
+        fit = ((fits[ends] - fits[firsts]) / (ends - firsts)).clip(_WORST_FIT, best)
         untranscribed = np.diff(np.cumsum(path.senones == GARBAGE_SENONE)[firsts], prepend=0) / FRAME_RATE
         columns = np.vstack([times[places.reshape(2, -1)], _LOG_ODDS_PER_NAT * fit, untranscribed])
         return zip(tokens.tolist(), map(TimedWord._make, columns.T.tolist()), strict=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from how2.processing.alignment.gmm.search import BestPath
-from how2.processing.alignment.lexicon import PHONES
+from how2.processing.alignment.phones import PHONES
 
 WEIGHTS = Path(__file__).with_name("boundaries.npz")
 _KINDS = [

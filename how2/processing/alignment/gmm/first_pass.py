@@ -1,14 +1,16 @@
-"""Score the audio for the anchor search: two halves of each phone, out of context, in every second frame."""
+"""Find anchors with a rough model: two halves of each phone, out of context, in every second frame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
-from how2.processing.alignment.anchors import STEP_RATE, Anchor
+from how2.processing.alignment.anchors import STEP_RATE, Anchor, find_anchors
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, streams
 from how2.processing.alignment.gmm.mixtures import Mixtures
-from how2.processing.alignment.gmm.model import PLAIN_SENONES, STATES
-from how2.processing.alignment.lexicon import SILENCE, Lattice, likeliest_words
+from how2.processing.alignment.gmm.model import STATES, AcousticModel
+from how2.processing.alignment.lexicon import Lattice, likeliest_words
+from how2.processing.alignment.phones import SILENCE
 
 # The frames in a step.
 STEP = FRAME_RATE // STEP_RATE
@@ -21,9 +23,16 @@ _NEGLIGIBLE = -30.0
 _STEADY = 41
 
 
-def spelling(lattice: Lattice) -> list[int]:
-    """Return the half phones of a word's likeliest reading."""
-    return [2 * phone + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
+def anchors(
+    model: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice], look_back: bool = False
+) -> list[Anchor]:
+    """Return the anchors of the words' likeliest readings."""
+    hmms = model.hmms.tolist()
+    spellings = [
+        [2 * hmms[phone] + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
+        for lattice in lattices
+    ]
+    return find_anchors(partial(_gains, model.mixtures, cepstra), len(cepstra) // STEP, spellings, look_back)
 
 
 def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -31,10 +40,10 @@ def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
     return streams(cepstra, start * STEP, end * STEP, STEP)
 
 
-def senones(anchors: Iterable[Anchor], steps: int) -> np.ndarray:
+def senones(found: Iterable[Anchor], steps: int) -> np.ndarray:
     """Return a senone for each step of an anchor, and -1 for the other steps."""
     units = np.full(steps, -1)
-    for anchor in anchors:
+    for anchor in found:
         units[anchor.first_step : anchor.end_step] = anchor.units
     # The first half of a phone opens in its first state, and the second closes in its last.
     opens, closes = np.diff(units, prepend=-1) != 0, np.diff(units, append=-1) != 0
@@ -42,9 +51,9 @@ def senones(anchors: Iterable[Anchor], steps: int) -> np.ndarray:
     return np.where(units < 0, -1, phones * STATES + np.where(late, 1 + closes, 1 - opens))
 
 
-def gains(mixtures: Mixtures, cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
+def _gains(mixtures: Mixtures, cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
     """Return steps x half phones: by how many nats each fits better than the average phone or silence."""
-    states = mixtures.score(features(cepstra, start, end), np.arange(PLAIN_SENONES)).reshape(
+    states = mixtures.score(features(cepstra, start, end), np.arange(len(mixtures.means) * STATES)).reshape(
         -1, STATES, end - start
     )
     halves = np.maximum(states[:, :-1], states[:, 1:]).reshape(-1, end - start)

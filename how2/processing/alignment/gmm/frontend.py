@@ -30,6 +30,9 @@ _SPEECH_LEVEL = 2.0
 # The mean is taken over groups of active frames: about 15 seconds of them.
 _GROUP = 50
 _GROUPS_AROUND = 15
+# Low bit rates leave holes in the spectrum. This share of a frame's mean energy fills them.
+_FILL = 0.01
+_MOST_STRETCH = 2.0
 
 
 def _mel_filters() -> np.ndarray:
@@ -92,20 +95,31 @@ def streams(cepstra: np.ndarray, start: int, end: int, step: int = 1) -> np.ndar
     return np.ascontiguousarray([around[:, 3:-3:step], slope[:, 1:-1:step], curvature[:, ::step]])
 
 
-def read_cepstra(audio: Iterable[np.ndarray], silence: np.ndarray) -> np.ndarray:
+def read_cepstra(
+    audio: Iterable[np.ndarray], silence: np.ndarray, spread: np.ndarray | None = None
+) -> np.ndarray:
     """Return frames x TERMS, with steady noise and the local mean taken out.
 
-    Frames of digital silence, which the model was not trained on, become `silence`.
+    Frames of digital silence, which the model was not trained on, become `silence`. Given the model's
+    `spread` of each term, the cepstra are made more robust at some cost in detail: holes in the spectrum are
+    filled, and the variance is normalised.
     """
     memory = np.zeros((3, _BANDS + 1))
     blocks, activities = [], []
     for energies in _mel_energies(audio):
         activities.append(np.zeros(len(energies), np.float32))
         _suppress_noise(energies, memory, activities[-1])
+        if spread is not None:
+            energies += _FILL * energies.mean(axis=1, keepdims=True)
         blocks.append(np.log(energies + _FLOOR) @ _DCT)
     cepstra, activity = np.concatenate(blocks), np.concatenate(activities)
     if len(active := np.flatnonzero(activity > _ACTIVE)):
         _subtract_local_mean(cepstra, active)
+        if spread is not None:
+            ratios = spread / np.maximum([term[active].std() for term in cepstra.T], 1)
+            # The first term's variance says more about changes of loudness than about the speech.
+            ratios[0] = ratios[1:].mean()
+            cepstra *= np.minimum(ratios, _MOST_STRETCH)
     cepstra[:, 0] += _SPEECH_LEVEL
     cepstra[activity < 0] = silence
     return cepstra

@@ -1,5 +1,6 @@
 """Build a passage's search graph: every reading of every word, with pauses, garbage and skips."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
@@ -8,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from how2.processing.alignment.gmm.model import FIRST, INSIDE, LAST
-from how2.processing.alignment.lexicon import SILENCE, Lattice, Pronunciation
+from how2.processing.alignment.lexicon import Lattice
+from how2.processing.alignment.phones import SILENCE, Pronunciation
 from how2.processing.alignment.tokens import Token
 
 # Kinds of node. A junction lies between words and takes no time; the others have three states.
@@ -72,10 +74,15 @@ def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
         if following is None or following.sentence != token.sentence:
             skips.append((opening, _SKIP_SENTENCE))
             opening = None
-        breaks.append(opening is None or not token.text[-1].isalnum())
+        breaks.append(opening is None or not _ends_in_letter(token.text))
     builder.token = len(tokens)
     builder.add_place(firsts[-1], between_tokens=True)
     return builder.finish(np.array(breaks))
+
+
+def _ends_in_letter(text: str) -> bool:
+    """Return whether a word ends without punctuation. In Indic scripts, a final vowel is a mark."""
+    return text[-1].isalnum() or unicodedata.category(text[-1])[0] == "M"
 
 
 def _lay_out(lattice: Lattice, leaving: list[list[_Arc]]) -> int:

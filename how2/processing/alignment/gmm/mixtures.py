@@ -51,6 +51,15 @@ class Mixtures:
         weights = self.weights[senone, 0]
         return weights @ self.means[self.phones[senone], 0] / weights.sum()
 
+    def spread(self) -> np.ndarray:
+        """Return each cepstral term's standard deviation over all senones."""
+        mass = np.zeros(self.means.shape[::2], np.float32)
+        np.add.at(mass, self.phones, self.weights[:, 0])
+        means, variances, mass = self.means[:, 0], self.variances[:, 0], mass[..., None] / mass.sum()
+        return np.sqrt(
+            (mass * (variances + means**2)).sum(axis=(0, 1)) - (mass * means).sum(axis=(0, 1)) ** 2
+        )
+
     def score(self, features: np.ndarray, senones: np.ndarray) -> np.ndarray:
         """Return the log likelihoods in nats, as senones x frames."""
         phones = self.phones[senones]

@@ -1,16 +1,16 @@
 """Load the acoustic model: its tied states (senones), their mixtures and their transitions."""
 
 import gzip
+from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import numpy as np
 
 from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
-from how2.processing.alignment.lexicon import PHONES
+from how2.processing.alignment.phones import ENGLISH_NEIGHBOURS, NEAREST_ENGLISH, PHONES
 
 STATES = 3
-# Senones 0, 1 and 2 are the first phone's states out of any context, and so on for the other phones.
-PLAIN_SENONES = len(PHONES) * STATES
 NOISE = PHONES.index("+NSN+")
 # A phone's place in its word, as the model numbers them: FIRST + LAST is a word of one phone.
 INSIDE, FIRST, LAST = 0, 1, 2
@@ -45,7 +45,7 @@ def _read_triphones(name: str) -> np.ndarray:
     place, phone, before, after = rows["key"].T
     table = np.empty((4, phones, phones, phones, STATES), np.int16)
     # A triphone that was not trained stands in from another place in the word, or else has no context.
-    table[:] = np.arange(PLAIN_SENONES).reshape(phones, 1, 1, STATES)
+    table[:] = np.arange(phones * STATES).reshape(phones, 1, 1, STATES)
     for other in (INSIDE, FIRST, LAST, FIRST + LAST):
         chosen = place == other
         table[:, phone[chosen], before[chosen], after[chosen]] = senones[rows["sequence"][chosen]]
@@ -82,12 +82,15 @@ def _merge_codebooks(
 
 
 class AcousticModel:
-    """CMU Sphinx's US English model."""
+    """CMU Sphinx's US English model, to which foreign phones can be added.
+
+    Senones 0, 1 and 2 are the first phone's states out of any context, and so on for the other phones.
+    """
 
     def __init__(self) -> None:
-        self.triphones = _read_triphones("mdef")
-        phones = np.empty(self.triphones.max() + 1, np.int64)
-        phones[self.triphones] = np.arange(len(PHONES)).reshape(-1, 1, 1, 1)
+        self._triphones = _read_triphones("mdef")
+        phones = np.empty(self._triphones.max() + 1, np.int64)
+        phones[self._triphones] = np.arange(len(PHONES)).reshape(-1, 1, 1, 1)
         shape = (len(PHONES), STREAMS, _CODEBOOK, TERMS)
         levels = _tail("sendump", "u1", (STREAMS, _CODEBOOK, len(phones)), checksum=0)
         self.mixtures = _merge_codebooks(
@@ -101,3 +104,35 @@ class AcousticModel:
         stay = np.diagonal(counts, axis1=1, axis2=2) / counts.sum(axis=2)
         # Phone x state x (stay, leave).
         self.transitions = np.log(np.stack([stay, 1 - stay], axis=-1)).astype(np.float32)
+        plain = self.mixtures.weights[: len(PHONES) * STATES].reshape(len(PHONES), STATES, STREAMS, -1)
+        shares = (plain.sum(axis=1) / plain.sum(axis=(1, 3))[..., None])[..., None]
+        # Each phone's mean features, as phone x stream x term.
+        self._centres = (shares * self.mixtures.means).sum(axis=2)
+        # For each phone's number, the place of its HMM in this model.
+        self.hmms = np.array(NEAREST_ENGLISH)
+        # For each HMM, its own senone in place of each of the English ones.
+        self._own_senones = np.tile(np.arange(len(phones)), (len(PHONES), 1))
+
+    def senones(self, triphones: np.ndarray) -> np.ndarray:
+        """Return triphones x STATES, for rows of a place in the word, a phone, and those before and after."""
+        english = self._triphones[triphones[:, 0], *np.take(NEAREST_ENGLISH, triphones[:, 1:].T)]
+        return self._own_senones[self.hmms[triphones[:, 1], None], english]
+
+    def with_phones(self, foreign: Sequence[int]) -> "AcousticModel":
+        """Return the model with an HMM for each foreign phone, made from those of its English neighbours."""
+        old, model = self.mixtures, copy(self)
+        sources = np.array([*range(len(PHONES)), *(NEAREST_ENGLISH[phone] for phone in foreign)])
+        hmms, senones = np.nonzero(sources[:, None] == old.phones)
+        plain_first = np.argsort(senones >= len(PHONES) * STATES, kind="stable")
+        hmms, senones = hmms[plain_first], senones[plain_first]
+        means, centres = old.means[sources], self._centres
+        for hmm, phone in enumerate(foreign, len(PHONES)):
+            neighbours = centres[ENGLISH_NEIGHBOURS[phone]]
+            means[hmm] += (neighbours.mean(axis=0) - neighbours[0])[:, None]
+        model.mixtures = Mixtures(means, old.variances[sources], old.weights[senones], hmms)
+        model.transitions = self.transitions[sources]
+        model.hmms = self.hmms.copy()
+        model.hmms[list(foreign)] = range(len(PHONES), len(sources))
+        model._own_senones = np.zeros((len(sources), len(old.phones)), np.int64)
+        model._own_senones[hmms, senones] = range(len(senones))
+        return model

@@ -8,8 +8,8 @@ from how2.common.jit import njit
 from how2.processing.alignment.gmm.frontend import streams
 from how2.processing.alignment.gmm.graph import GARBAGE, JUNCTION, PAUSE, PHONE, Graph
 from how2.processing.alignment.gmm.mixtures import Mixtures
-from how2.processing.alignment.gmm.model import NOISE, PLAIN_SENONES, STATES, AcousticModel
-from how2.processing.alignment.lexicon import PHONES, SILENCE
+from how2.processing.alignment.gmm.model import NOISE, STATES, AcousticModel
+from how2.processing.alignment.phones import NEAREST_ENGLISH, SILENCE
 
 _NEVER = -1e30
 # No power of two, or all the senones' rows would compete for the same places in the processor's cache.
@@ -37,6 +37,7 @@ class BestPath(NamedTuple):
     start: int
     # -1 between words.
     tokens: np.ndarray
+    # A foreign phone is given as its nearest English one.
     phones: np.ndarray
     # Counts the states passed: STATES for each phone or gap.
     progress: np.ndarray
@@ -48,9 +49,14 @@ class BestPath(NamedTuple):
 class Search:
     """The Viterbi search of one passage, which can be run with differently adapted models."""
 
-    def __init__(self, model: AcousticModel, graph: Graph, earliest: np.ndarray, latest: np.ndarray) -> None:
-        """Prepare a search in which each token lies between its `earliest` and `latest` frames."""
-        self._model, self._graph = model, graph
+    def __init__(
+        self, model: AcousticModel, graph: Graph, earliest: np.ndarray, latest: np.ndarray, allowance: float
+    ) -> None:
+        """Prepare a search in which each token lies between its `earliest` and `latest` frames.
+
+        The `allowance` is added to every frame's fit, in nats.
+        """
+        self._model, self._graph, self._allowance = model, graph, allowance
         self._start, end = int(earliest[0]), int(latest[-1])
         # A gap is open for as long as the token on either side, so that some path always gets through.
         opens = np.append(self._start, earliest)[graph.tokens + (graph.kinds == PHONE)]
@@ -61,10 +67,10 @@ class Search:
             [np.searchsorted(closes, frames), np.searchsorted(opens, frames, "right")]
         )
 
-        self._senones = model.triphones[tuple(graph.triphones.T)].astype(np.int64)
+        self._senones = model.senones(graph.triphones)
         self._senones[graph.kinds == PAUSE] = _SILENCE_SENONES
         self._senones[graph.kinds == GARBAGE] = GARBAGE_SENONE
-        self._transitions = model.transitions[graph.triphones[:, 1]]
+        self._transitions = model.transitions[model.hmms[graph.triphones[:, 1]]]
         self._transitions[graph.kinds == GARBAGE] = 0
         self._transitions[(graph.kinds == GARBAGE) & ~graph.at_break] -= _MID_CLAUSE_GARBAGE_COST
         self._transitions[(graph.kinds == PAUSE) & ~graph.at_break] -= _MID_CLAUSE_PAUSE_COST
@@ -77,11 +83,11 @@ class Search:
         choices = np.empty(offsets[-1], np.uint16)
         scores, ends = np.full(self._senones.shape, _NEVER), np.full((2, len(graph.kinds)), _NEVER)
         ends[0, (graph.kinds == JUNCTION).argmax()] = 0
-        free_scores = np.zeros((len(PHONES), STATES))
+        free_scores = np.zeros((len(mixtures.means), STATES))
         blocks = []
         for first in range(0, len(lows), _BLOCK):
             band = self._band[first : first + _BLOCK]
-            wanted = np.arange(len(mixtures.phones)) < PLAIN_SENONES
+            wanted = np.arange(len(mixtures.phones)) < free_scores.size
             wanted[self._senones[band[0, 0] : band[-1, 1]]] = True
             needed, row_of = np.flatnonzero(wanted), wanted.cumsum() - 1
             start = self._start + first
@@ -94,16 +100,15 @@ class Search:
         senones = self._senones[nodes, states]
         fit = [fits[row_of[senones[frames]], np.arange(fits.shape[1])] for frames, row_of, fits in blocks]
         tokens = np.where(graph.kinds[nodes] == PHONE, graph.tokens[nodes], -1)
+        phones = np.take(NEAREST_ENGLISH, graph.triphones[nodes, 1])
         progress = np.cumsum(np.diff(states, prepend=0) != 0)
-        return BestPath(
-            self._start, tokens, graph.triphones[nodes, 1], progress, senones, np.concatenate(fit)
-        )
+        return BestPath(self._start, tokens, phones, progress, senones, np.concatenate(fit))
 
     def _fits(self, likelihoods: np.ndarray, free_scores: np.ndarray) -> np.ndarray:
         """Return the log likelihoods (senones x frames) less those of the free phone loop."""
         free = np.empty(likelihoods.shape[1], np.float32)
         _phone_loop(likelihoods, self._model.transitions, free_scores, free)
-        likelihoods -= free
+        likelihoods -= free - np.float32(self._allowance)
         fits = np.maximum(likelihoods, _WORST_FIT, out=likelihoods)
         fits[_SILENCE_SENONES] = np.maximum(fits[_SILENCE_SENONES], fits[_BACKGROUND_SENONE])
         fits[GARBAGE_SENONE] = -_GARBAGE_COST

@@ -1,0 +1,1 @@
+"""Turn the written words of other languages into phones, with eSpeak NG."""
