@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float32]
 
-_COLUMNS = ("id", "video_id", "start", "end", "score", "text", "origin")
+_COLUMNS = ("id", "video_id", "start", "end", "score", "text", "origin", "speaker")
 
 
 class Example:
@@ -40,6 +40,8 @@ class Example:
         self.origin: str | None = entry.sentence.origin or ("subtitles" if self.text else None)
         self.confidence: float | None = entry.sentence.confidence
         self.translations: dict[str, str] = entry.translations
+        self.translation_origins: dict[str, str] = entry.translation_origins
+        self.speaker: str | None = entry.sentence.speaker
         self.summary: str | None = video.video.summary
         self.start: float | None = entry.span[0] if entry.span else None
         self.end: float | None = entry.span[1] if entry.span else None
@@ -119,7 +121,7 @@ class Split(Sequence[Example]):
         return self._examples(self._members[number])[position - self._firsts[number]]
 
     def table(self) -> "pandas.DataFrame":
-        """Return a row per sentence: id, video_id, start, end, score, text, origin, and text_<language>."""
+        """Return a row per sentence: its ids, times, score, text, origin, speaker and translations."""
         import pandas
 
         rows = [

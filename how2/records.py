@@ -33,7 +33,10 @@ class Video(Struct, kw_only=True):
     title: str | None = None
     summary: str | None = None
     license: str | None = None
+    channel: str | None = None
     automatic_subtitles: bool = False
+    # By language, the translators' subtitles that were asked for. A bilingual file is named here too.
+    translations: dict[str, str] = {}
     duration: float | None = None
     has_picture: bool = False
     # The fields below are set only for the videos of a recipe, such as the official How2.
@@ -42,6 +45,14 @@ class Video(Struct, kw_only=True):
     recipe: str | None = field(default=None, name="official")
     # Where each of its parts came from.
     origins: dict[str, str] = {}
+
+
+class Pair(Struct):
+    """The part of a translator's subtitles that goes with a sentence."""
+
+    text: str
+    # The probability that it is the sentence's whole translation and no more.
+    confidence: float
 
 
 class Sentence(Struct, kw_only=True):
@@ -58,7 +69,9 @@ class Sentence(Struct, kw_only=True):
     # Where the text came from: None for subtitles, "transcript" or "machine". A recipe's sentence has "copy",
     # "subtitles" or "changed subtitles".
     origin: str | None = None
+    # By language: a recipe's, or those of the `pairs` that are sure enough.
     translations: dict[str, str] = {}
+    pairs: dict[str, Pair] = {}
     # The text as its source has it, if a correction has changed it.
     written: str | None = None
     # For machine text: the mean probability that Whisper gave its tokens.
@@ -166,6 +179,8 @@ class Member(Struct, kw_only=True):
     excluded: list[str] = []
     seconds: float = 0.0
     reason: str | None = None
+    # What it shares with a video of another split, such as "speaker Diane".
+    leaks: list[str] = []
 
 
 class Failure(Struct, kw_only=True):

@@ -31,6 +31,7 @@ def export(format_name: str, workdir: Workdir, out: Path | None) -> None:
       nemo         speech manifests
       textgrid     a Praat TextGrid per video
       ctm          a line per word, with its times
+      vtt, srt     subtitles per video and language, timed by the aligner
     """
     from how2.tools.export.exporter import export_corpus
 

@@ -71,6 +71,8 @@ class StageCommand(click.Command):
             flags.append(
                 click.option("--only", multiple=True, type=choice, help="Only this kind, this once.")
             )
+        if "assemble" in sections:
+            flags.append(click.option("--resplit", is_flag=True, help="Draw the splits anew, this once."))
         command = click.Command(None)
         for flag in flags + (_FETCH_FLAGS if "fetch" in sections else []) + _RUNNER_FLAGS:
             flag(command)
@@ -93,6 +95,7 @@ class StageCommand(click.Command):
             scheduler=values["scheduler"],
             force=values["force"],
             retry_failed=values["retry_failed"],
+            resplit=values.get("resplit", False),
             verbose="verbose" in shared,
             debug="debug" in shared,
             ytdlp_flags=_ytdlp_flags(values),
@@ -127,6 +130,8 @@ def _click_type(kind: inspect.Type) -> Any:
             return click.Path(exists=True, dir_okay=what == "path", resolve_path=True)
         case "model", _:
             return lambda name: str(Path(name).resolve()) if Path(name).is_dir() else name
+        case "word or file", _:
+            return lambda name: str(Path(name).resolve()) if Path(name).is_file() else name.lower()
         case "source", _:
             return _source
         case _, inspect.LiteralType(values=values):

@@ -113,12 +113,14 @@ def collect(files: tuple[Path, ...], workdir: Workdir, language: str | None) -> 
     for verdict, count in sorted(result.verdicts.items()):
         click.echo(f"{counted(count, 'answer')} {verdict}.")
     if result.withdrawn:
-        click.echo(f"{counted(result.withdrawn, 'earlier answer')} withdrawn: the worker is banned.")
+        click.echo(
+            f"{counted(result.withdrawn, 'earlier answer')} withdrawn: the worker is banned or rejected."
+        )
     if not result.verdicts:
         say("Nothing new: these answers were collected before.")
     if waiting:
         say(f"{counted(waiting, 'sentence')} to go: `how2 translate tasks` lists them.")
-    say("`how2 assemble` puts the accepted text into the dataset.")
+    say("`how2 assemble` puts the accepted text into the dataset, and `how2 run` into the features.")
 
 
 @contextmanager

@@ -68,6 +68,7 @@ REASONS = {
     "no_speech": Reason(
         "No speech to transcribe", "If there is some, give the video subtitles or a transcript."
     ),
+    "unusable_translation": Reason("A translation's track cannot be used", "Mend or remove that file."),
     "correction_not_found": Reason("A correction fits no sentence", "Mend or delete its row in the table."),
     # The official How2.
     "no_text": Reason(

@@ -20,7 +20,8 @@ Device = Annotated[str, Meta(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 # In a config file, a relative path is read from that file's folder.
 File = Annotated[str, Meta(title="file")]
 FileOrFolder = Annotated[str, Meta(title="path")]
-# These are a name on the model hub and a URL, unless a file or folder is called that.
+# These are a fixed word, a name on the model hub and a URL, unless a file or folder is called that.
+WordOrFile = Annotated[str, Meta(title="word or file")]
 Model = Annotated[str, Meta(title="model")]
 Source = Annotated[str, Meta(title="source")]
 
@@ -64,7 +65,7 @@ def item_type(kind: inspect.Type) -> inspect.Type:
 
 
 def path_kind(kind: inspect.Type) -> str | None:
-    """Return "file", "path", "model" or "source" for a setting that may name a file, and else None."""
+    """Return the title that a setting's type has above if it may name a file, and else None."""
     item = item_type(kind)
     return (item.extra_json_schema or {}).get("title") if isinstance(item, inspect.Metadata) else None
 
@@ -145,7 +146,8 @@ def with_absolute_paths(value: Any, kind: inspect.Type, folder: Path) -> Any:
             return [with_absolute_paths(item, item_type(kind), folder) for item in value]
         case _, str() if found := path_kind(kind):
             path = folder / Path(value).expanduser()
-            return str(path.resolve()) if found in ("file", "path") or os.path.lexists(path) else value
+            exists = path.is_file() if found == "word or file" else os.path.lexists(path)
+            return str(path.resolve()) if found in ("file", "path") or exists else value
     return value
 
 

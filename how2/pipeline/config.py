@@ -69,7 +69,7 @@ _NAMING = {
     (name, each.name): (bool(settings.path_kind(each.type)), option.adds)
     for name, section in _SECTIONS.items()
     for each, option in settings.options_of(section)
-    if option.adds or settings.path_kind(each.type) == "file"
+    if option.adds or settings.path_kind(each.type) in ("file", "word or file")
 }
 
 

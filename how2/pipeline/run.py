@@ -143,8 +143,9 @@ class _Pipeline(ExitStack):
         self._stages[0].context.refresh()
         for stage in self._stages:
             if stage.command == command and isinstance(stage, CorpusStage):
-                ran = run_on_corpus(stage, self._options.force)
-                if stage.manifest is self._workdir.members:
+                is_dataset = stage.manifest is self._workdir.members
+                ran = run_on_corpus(stage, self._options.force or (is_dataset and self._options.resplit))
+                if is_dataset:
                     self._report_dataset(ran, alone)
 
     def _report_dataset(self, written: bool, alone: bool) -> None:

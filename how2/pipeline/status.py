@@ -72,10 +72,14 @@ def count_stages(stages: Sequence[BaseStage[Any]]) -> list[tuple[BaseStage[Any],
 
 def _own_files(stage: Stage[Any] | Assemble) -> list[Path]:
     workdir = stage.workdir
+    by_people = [
+        *workdir.translations.glob("*.*"),
+        *map(workdir.resolve, stage.context.config.segment.corrections),
+    ]
     if isinstance(stage, Stage):
-        return list(workdir.state.glob(f"{stage.name}.*"))
+        return [*workdir.state.glob(f"{stage.name}.*"), *by_people]
     written = map(workdir.resolve, read_stamp(stage).files)
-    return [stamp_path(stage), *workdir.translations.glob("*.*"), *written]
+    return [stamp_path(stage), *by_people, *written]
 
 
 def _cached_count(stage: Stage[Any] | Assemble, key: str) -> _Count:

@@ -1,4 +1,4 @@
-"""What a stage declares, and what it is given. stages/text.py is a short example."""
+"""What a stage declares, and what it is given. stages/cut.py is a short example."""
 
 import os
 from abc import ABC, abstractmethod
@@ -26,12 +26,13 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Options:
-    """The flags that hold for one command only. None of them changes a result, and none is remembered."""
+    """The flags that hold for one command only. None of them is remembered."""
 
     jobs: int = field(default_factory=cores)
     scheduler: str | None = None
     force: bool = False
     retry_failed: bool = False
+    resplit: bool = False
     verbose: bool = False
     debug: bool = False
     ytdlp_flags: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """The `fetch` stage: find each video's media, subtitles and description, and download what is online."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from langcodes import tag_is_valid
 from msgspec import Meta, convert
 
 from how2.common.errors import Flag, How2Error
@@ -19,6 +21,8 @@ from how2.processing.sources.online.download import Download
 from how2.processing.sources.online.listing import Listings
 from how2.processing.sources.online.network import DownloadOptions, Network
 from how2.processing.sources.videos import SourceVideo, VideoBuilder, obtain_own
+from how2.processing.text.language import base_language
+from how2.processing.translation.tracks import ALL
 from how2.records import Video
 from how2.runner.stage import Stage
 
@@ -39,6 +43,10 @@ class FetchSettings(Settings, frozen=True):
     automatic_subtitles: Annotated[
         bool, Option("--auto-subs/--no-auto-subs", "Download automatic subtitles if need be.")
     ] = False
+    translations: Annotated[
+        str | list[str],
+        Option("--translations", "Other subtitles to pair: pt-BR,ja or all or none.", "CODES"),
+    ] = ""
     licenses: Annotated[list[str], Option("--license", "Keep only this licence, such as cc.", "WORDS")] = []
     max_height: Count = 360
     # None is YouTube's limits for YouTube, the Wayback Machine's for it, and no pause for other sites.
@@ -66,6 +74,13 @@ class FetchSettings(Settings, frozen=True):
         """Whether there is anything to fetch."""
         return bool(self.sources or self.searches or self.subset)
 
+    @property
+    def translation_codes(self) -> list[str]:
+        """The languages of `translations`, as they were typed."""
+        text = self.translations if isinstance(self.translations, str) else " ".join(self.translations)
+        codes = [ALL if code.lower() == ALL else code for code in re.findall(r"[^\s,;]+", text)]
+        return [code for code in dict.fromkeys(codes) if code.lower() != "none"]
+
 
 class Fetch(Stage[FetchSettings]):
     """Writes videos.jsonl. It works from the sources, which `prepare` lists."""
@@ -92,6 +107,15 @@ class Fetch(Stage[FetchSettings]):
         }.items():
             if value and not settings.subset:
                 raise How2Error(f"{flag} is for the official How2, and needs --subset.")
+        if settings.subset and settings.translation_codes:
+            raise How2Error("How2's translations are its official Portuguese, so --translations adds none.")
+        for code in set(settings.translation_codes) - {ALL}:
+            if not (re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", code) and tag_is_valid(code)):
+                raise How2Error(
+                    f"--translations takes language codes such as pt-BR,ja, or all, not {code!r}."
+                )
+            if base_language(code) == base_language(self.language):
+                raise How2Error(f"The corpus is already in '{self.language}', so '{code}' is no translation.")
 
     def prepare(self) -> None:
         self._network.start_run()
@@ -118,8 +142,11 @@ class Fetch(Stage[FetchSettings]):
         source, settings = self._sources[video.id], self.settings
         online = (settings.offline, settings.automatic_subtitles, settings.wayback) if source.url else None
         inputs = source, list(map(self.context.files, source.files())), online
+        # Each of these is left out while it does not apply, so that it redoes no other video.
         takes_any = source.url and not source.candidates and self._network.options.without_subtitles
-        return (*inputs, "without subtitles") if takes_any else inputs
+        needs_channel = source.info and self.context.config.assemble.group_by == "channel"
+        more = [takes_any and "without subtitles", needs_channel and "channel", settings.translation_codes]
+        return *inputs, *filter(None, more)
 
     def time_limit(self, video: Video) -> float | None:
         # A download may sit out hours of pauses. Its sockets have their own time limit.
@@ -138,7 +165,8 @@ class Fetch(Stage[FetchSettings]):
         if source.candidates:
             obtain_official(builder, source.candidates, self._download(video_id), self.settings.wayback)
         else:
-            obtain_own(builder, self._download(video_id), self.language, self.settings.licenses)
+            wanted = self.settings.licenses, self.settings.translation_codes
+            obtain_own(builder, self._download(video_id), self.language, *wanted)
         yield builder.video
         yield from builder.flags
 

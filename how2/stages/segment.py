@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec import Meta
+
 from how2.common.errors import Flag, How2Error, Unusable
 from how2.common.settings import Count, File, Option, Positive, Settings
 from how2.processing.decisions.corrections import correct
@@ -16,6 +18,7 @@ from how2.processing.text.language import check_language
 from how2.processing.text.sentences import split_sentences
 from how2.processing.text.subtitles import read_subtitles
 from how2.processing.text.transcripts import read_transcript
+from how2.processing.translation.tracks import add_translations
 from how2.records import Sentence, Video
 from how2.runner.stage import Stage
 from how2.stages.transcribe import TRANSCRIPTIONS, lacks_text, read_transcription
@@ -33,11 +36,14 @@ class Limits(Settings, frozen=True):
 
 
 class SegmentSettings(Limits, frozen=True):
-    """How text is split, and which sentences people have corrected."""
+    """How text is split, which sentences people have corrected, and which translations are kept."""
 
     corrections: Annotated[
         list[File], Option("--corrections", "A table of sentence ids and their right text.", adds=True)
     ] = []
+    min_pair_confidence: Annotated[
+        float, Meta(ge=0, le=1), Option("--min-pair-confidence", "Keep subtitles' translations this sure.")
+    ] = 0.8
 
 
 class Segment(Stage[SegmentSettings]):
@@ -70,7 +76,12 @@ class Segment(Stage[SegmentSettings]):
 
     def depends_on(self, video: Video) -> Any:
         files = self.context.files(video.subtitles), self.context.files(video.recipe)
-        inputs = *files, *((each.list_id, each.entry) for each in self._corrections.of(video.id))
+        inputs: tuple[Any, ...] = (
+            *files,
+            *((each.list_id, each.entry) for each in self._corrections.of(video.id)),
+        )
+        if tracks := {code: self.context.files(path) for code, path in video.translations.items()}:
+            inputs = *inputs, tracks, self.settings.min_pair_confidence
         if not self._is_transcribed(video):
             return inputs
         # Without a row, `transcribe` has set the video aside or has yet to do it.
@@ -103,7 +114,10 @@ class Segment(Stage[SegmentSettings]):
         else:
             detail = f"No subtitles or transcript lie beside {video.media}, and it has no text track."
             raise Unusable("no_subtitles", detail)
-        return correct(sentences, corrections) if corrections else sentences
+        sentences, flags = correct(sentences, corrections) if corrections else (sentences, [])
+        tracks = {code: self.workdir.resolve(path) for code, path in video.translations.items()}
+        flags += add_translations(sentences, tracks, self.language, self.settings.min_pair_confidence)
+        return [*sentences, *flags]
 
     def _is_transcribed(self, video: Video) -> bool:
         if not (self.context.config.transcribe.enabled and video.media):

@@ -2,14 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from how2.common.settings import Settings
 from how2.processing.sources.recipe import lacks_all_text
 from how2.processing.text.normalise import normalise
-from how2.records import TextFeatures, Video
-from how2.runner.stage import Rows, Stage
+from how2.processing.translation.review import mend_translations
+from how2.records import Sentence, TextFeatures, Video
+from how2.runner.stage import Stage
+from how2.workdir.catalog import Catalog, all_translations
+
+# A video's id, its sentences, and its post-edits by source text and language.
+_Rows = tuple[str, list[Sentence], dict[str, dict[str, str]]]
 
 
 class Text(Stage[Settings]):
@@ -21,20 +27,37 @@ class Text(Stage[Settings]):
     output_folder = "features/text"
     nothing_to_do = "no video has text"
 
+    def prepare(self) -> None:
+        super().prepare()
+        mend_translations(self.workdir)
+
     def settings_used(self) -> Any:
         return self.language
 
     def depends_on(self, video: Video) -> Any:
         sentences = self.context.block("sentences", video)
-        return sentences.digest if sentences and not lacks_all_text(video) else None
+        if not sentences or lacks_all_text(video):
+            return None
+        post_edits = self._catalog.post_edits(video.id)
+        return (sentences.digest, post_edits) if post_edits else sentences.digest
 
-    def process(self, rows: Rows, folder: Path) -> Iterator[TextFeatures]:
-        lines = defaultdict(list)
-        for sentence in rows.sentences:
-            for language, text in {self.language: sentence.text, **sentence.translations}.items():
+    def load(self, video: Video) -> _Rows:
+        return video.id, self.workdir.sentences.of(video.id), self._catalog.post_edits(video.id)
+
+    def process(self, rows: _Rows, folder: Path) -> Iterator[TextFeatures]:
+        (video_id, sentences, post_edits), lines = rows, defaultdict(list)
+        for sentence in sentences:
+            for language, text in {
+                self.language: sentence.text,
+                **all_translations(sentence, post_edits),
+            }.items():
                 if text:
                     lines[language].append(f"{sentence.id} {normalise(text, language=language)}\n")
         for language, each in lines.items():
             (folder / f"{language}.txt").write_bytes("".join(each).encode())
-        if paths := {language: self.path(rows.video.id, f"{language}.txt") for language in lines}:
-            yield TextFeatures(video_id=rows.video.id, model="how2-normalised", normalised=paths)
+        if paths := {language: self.path(video_id, f"{language}.txt") for language in lines}:
+            yield TextFeatures(video_id=video_id, model="how2-normalised", normalised=paths)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self.workdir)

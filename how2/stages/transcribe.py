@@ -76,6 +76,10 @@ class Transcribe(Stage[TranscribeSettings]):
         gaps = self._gaps(video)
         return (self.context.files(video.media), gaps) if gaps or lacks_text(video) else None
 
+    def is_away(self, video_id: str) -> bool:
+        # Hours of work must not go with one flag.
+        return not self.settings.enabled or super().is_away(video_id)
+
     def load(self, video: Video) -> tuple[Video, _Gaps]:
         return video, self._gaps(video)
 

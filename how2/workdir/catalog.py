@@ -28,10 +28,19 @@ class SentenceEntry(msgspec.Struct):
     matrix: str | None
     # Its row in the video's per-sentence visual vectors.
     visual_row: int | None
-    # Language to text by people: a recipe's or post-edited, never a draft.
+    # Language to text by people: a recipe's, post-edited or from subtitles, and never a draft.
     translations: dict[str, str]
     # Whether it belongs in the dataset. A sentence of a video without sound has no alignment to fail.
     kept: bool
+
+    @property
+    def translation_origins(self) -> dict[str, str]:
+        """Where each translation came from: "official", "subtitles" or "post-edit"."""
+        own = "official" if self.sentence.fixed_times else "subtitles"
+        return {
+            language: own if text == self.sentence.translations.get(language) else POST_EDIT
+            for language, text in self.translations.items()
+        }
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -48,6 +57,12 @@ class VideoEntry(msgspec.Struct):
     video: Video
     features: Features
     sentences: list[SentenceEntry]
+
+
+def all_translations(sentence: Sentence, post_edits: dict[str, dict[str, str]]) -> dict[str, str]:
+    """Return a sentence's translations. A recipe's go before a post-edit, and that before a subtitle."""
+    edited = post_edits.get(sentence.text or "", {})
+    return edited | sentence.translations if sentence.fixed_times else sentence.translations | edited
 
 
 class Catalog:
@@ -112,7 +127,7 @@ class Catalog:
             if alignment and alignment.text != sentence.text:
                 alignment = None
             kept = sentence.fixed_times or (alignment.keep if alignment else video.media is None)
-            translations = self.post_edits(video.id).get(sentence.text or "", {}) | sentence.translations
+            translations = all_translations(sentence, self.post_edits(video.id))
             entry = SentenceEntry(sentence, alignment, None, None, None, translations, kept)
             span = entry.span if kept else None
             clip = clips.get(sentence.id)

@@ -9,15 +9,17 @@ def table(path):
     return {key.decode(): line[len(key) + 1 :].decode() for key, line in zip(keys, lines, strict=True)}
 
 
-def check_data_folder(folder):
+def check_data_folder(folder, by_video=True):
     utt2spk, spk2utt = table(folder / "utt2spk"), table(folder / "spk2utt")
     assert list(utt2spk.items()) == [
         (each, video) for video, all_ in spk2utt.items() for each in all_.split()
     ]
     for name in ("text", "segments", "feats.scp"):
         assert not (folder / name).exists() or list(table(folder / name)) == list(utt2spk), name
-    for name in ("wav.scp", "cmvn.scp"):
-        assert not (folder / name).exists() or list(table(folder / name)) == list(spk2utt), name
+    segments = table(folder / "segments") if (folder / "segments").exists() else {}
+    recordings = sorted({segment.split()[0] for segment in segments.values()})
+    for name, keys in {"wav.scp": recordings, "cmvn.scp": list(spk2utt)}.items():
+        assert not (folder / name).exists() or list(table(folder / name)) == keys, name
     for each, segment in table(folder / "segments").items() if (folder / "segments").exists() else ():
         video, start, end = segment.split()
-        assert video == utt2spk[each] and 0 <= float(start) < float(end)
+        assert (video == utt2spk[each] or not by_video) and 0 <= float(start) < float(end)

@@ -20,6 +20,11 @@ def unpacked(request, tmp_path):
     return tmp_path
 
 
+def is_within(was, now):
+    """Whether every field that there was still has its value, at any depth."""
+    return all(is_within(was[key], now[key]) for key in was) if isinstance(was, dict) else was == now
+
+
 @pytest.mark.parametrize("kind", ["own", "official"])
 def test_a_run_keeps_every_field_and_redoes_no_clip(unpacked, kind):
     work = unpacked / kind
@@ -28,7 +33,7 @@ def test_a_run_keeps_every_field_and_redoes_no_clip(unpacked, kind):
     how2("verify", "-w", work)
     assert clips and write_times(work / "clips") == clips
     for name, old in before.items():
-        assert all(was.items() <= now.items() for was, now in zip(old, rows(work, name), strict=True))
+        assert all(is_within(was, now) for was, now in zip(old, rows(work, name), strict=True))
 
 
 def test_a_corpus_of_own_videos_opens_whole(unpacked):

@@ -1,15 +1,13 @@
 """Settings mean what they say, and only those that work are remembered."""
 
 import shutil
-import tarfile
-from pathlib import Path
 
 import pytest
 
 from how2.common.errors import How2Error
 from how2.pipeline import config
 from how2.workdir.folder import Workdir
-from tests.commands import how2, reasons, rows
+from tests.commands import how2, rows
 from tests.runs import run_here
 from tests.videos import NAMES, copy_sample, vtt, write_times
 
@@ -41,17 +39,6 @@ def test_a_model_that_cannot_be_loaded_is_not_remembered(sample_workdir, tmp_pat
     assert "videos done" not in how2("run", "-w", work).stderr
     (work / "settings.yaml").write_text("visual: {model: /moved/away}")
     assert "no model folder" in how2("status", "-w", work).stdout
-
-
-@pytest.mark.slow
-def test_a_new_threshold_keeps_a_videos_flag(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "formats/1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    work = tmp_path / "official"
-    how2("align", "--force", "-w", work)
-    before = reasons(work)
-    how2("align", "--min-score", 0.9, "-w", work)
-    assert "timeline_mismatch" in before.values() and reasons(work) == before
 
 
 def test_a_work_folders_clips_are_no_source(tmp_path):

@@ -3,6 +3,7 @@
 from how2.records import Failure, Member
 from how2.workdir.manifest import encode
 from tests.corpora import Line, Talk, build_corpus
+from tests.export.exports import change
 from tests.report.pages import write_report
 
 TEN_WORDS = "One two three four five, one two three four five!"
@@ -113,3 +114,10 @@ def test_a_run_in_which_every_video_failed(tmp_path, visit):
 
     assert [cells[0] for cells in report.table("losses").values()] == ["2", "−2", "0", "0", "0"]
     assert report.listed() == []
+
+
+def test_a_leak_between_splits_is_shown(tmp_path, visit):
+    workdir = build_corpus(tmp_path, [Talk("a", [TEN_WORDS]), Talk("b", [TEN_WORDS], split="test")])
+    for video in "ab":
+        change(workdir.members, video, "video_id", leaks=["speaker <ann>"])
+    assert visit(write_report(workdir.root)).table("leaks") == {"speaker <ann>": ["train: a; test: b"]}

@@ -34,7 +34,7 @@ def test_words_light_up_in_time_beside_the_translation_and_summary(tmp_path, vis
     report = visit(write_report(knots(tmp_path).root))
 
     assert_in_time(report.hear(lambda: report.click("Play")), "knots_0.wav")
-    assert report.text("#translations").split("\n") == ["PORTUGUESE", "Amarre a corda."]
+    assert report.text("#translations").split("\n") == ["PORTUGUESE (SUBTITLES)", "Amarre a corda."]
     assert "How to tie a rope." in report.text("#about")
 
 

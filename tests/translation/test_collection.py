@@ -232,3 +232,15 @@ def test_a_damaged_file_is_refused_and_nothing_changes(workdir, rows, damage, me
 def test_garbled_letters_are_refused(workdir, rows, encoding):
     assert "UTF-8" in collect(workdir, edited(rows, "ana"), encoding=encoding, status=1)
     assert in_dataset(workdir) == {}
+
+
+@pytest.mark.parametrize("verdict", [{"AssignmentStatus": "Rejected"}, {"Reject": "Copied from a machine"}])
+def test_work_that_was_rejected_on_mechanical_turk_is_withdrawn_until_it_is_approved(workdir, rows, verdict):
+    columns = {"AssignmentStatus": "Submitted", "Approve": "", "Reject": ""}
+    submitted = [row | columns for row in edited(rows[:2], "ana")]
+    collect(workdir, submitted)
+    assert "1 earlier answer withdrawn" in collect(workdir, [submitted[0] | verdict, submitted[1]])
+    collect(workdir, submitted)
+    assert list(in_dataset(workdir)) == list(DRAFTS)[1:2]
+    collect(workdir, [submitted[0] | {"AssignmentStatus": "Approved"}])
+    assert list(in_dataset(workdir)) == list(DRAFTS)[:2]

@@ -128,5 +128,8 @@ def test_each_family_is_told_the_target_language_in_its_own_way(tmp_path, family
 
     for language, text in TAUGHT.items():
         assert list(Translator(str(tmp_path / "model"), "en", language).translate([SOURCE])) == [(0, text)]
+    if family is marian:
+        prefixes = [Translator(str(tmp_path / "model"), "en", code)._prefix for code in ("pt-BR", "pt-PT")]
+        assert prefixes == [">>pob<< ", ">>por<< "]
     with pytest.raises(How2Error, match="into 'vo'"):
         Translator(str(tmp_path / "model"), "en", "vo")

@@ -16,6 +16,7 @@ class Utterance(NamedTuple):
     texts: dict[str, str]
     normalised: str
     matrix: str | None
+    speaker: str | None = None
 
 
 class Recording(NamedTuple):

@@ -70,6 +70,50 @@ def assign(
     return splits
 
 
+def assign_by_hours(
+    groups: Sequence[Sequence[str]],
+    weights: Mapping[str, float],
+    given: Mapping[str, str],
+    seconds: Mapping[str, float],
+    machine: Set[str] = frozenset(),
+) -> dict[str, str]:
+    """Return a split for every video as `assign` does, but so that the splits' hours follow the weights."""
+    splits, sizes = {}, {}
+    for group in sorted(groups, key=lambda group: digest(min(group).encode())):
+        if settled := next((given[video_id] for video_id in group if video_id in given), None):
+            splits.update({video_id: given.get(video_id, settled) for video_id in group})
+        else:
+            sizes[tuple(group)] = sum(seconds[video_id] for video_id in group)
+    *smaller, largest = sorted((split for split in weights if weights[split]), key=weights.__getitem__)
+    total = sum(seconds[video_id] for group in groups for video_id in group)
+    for split in sorted(smaller, key=lambda split: split not in _EVALUATION):
+        held = [video_id for video_id in splits if splits[video_id] == split]
+        room = total * weights[split] / sum(weights.values()) - sum(seconds[video_id] for video_id in held)
+        by_people = [group for group in sizes if machine.isdisjoint(group)]
+        candidates = by_people if split in _EVALUATION and (by_people or held) else list(sizes)
+        chosen = []
+        for group in candidates:
+            if sizes[group] <= room:
+                chosen.append(group)
+                room -= sizes[group]
+        # One more may come nearer to the share, and val and test need one however large it is.
+        last = min(set(candidates).difference(chosen), key=lambda group: (sizes[group], group), default=None)
+        needs_one = split in _EVALUATION and not (held or chosen) and len(groups) > len(_EVALUATION)
+        if last and (needs_one or sizes[last] < 2 * room):
+            chosen.append(last)
+        for group in chosen if largest in splits.values() else chosen[: len(sizes) - 1]:
+            splits.update(dict.fromkeys(group, split))
+            del sizes[group]
+    return splits | {video_id: largest for group in sizes for video_id in group}
+
+
+def linked_groups(labels: Mapping[str, Set[str]]) -> list[list[str]]:
+    """Return every video in a group with all that it is linked to by a chain of shared labels."""
+    numbers: dict[str, int] = {}
+    pairs = [(numbers.setdefault(label, n), n) for n, each in enumerate(labels.values()) for label in each]
+    return _components(list(labels), np.array(pairs, np.intp).reshape(-1, 2).T)
+
+
 def _quotas(videos: int, weights: Mapping[str, float]) -> dict[str, int]:
     quotas = {split: round(videos * weight / sum(weights.values())) for split, weight in weights.items()}
     for split in _EVALUATION:
@@ -87,17 +131,22 @@ def signature(words: Sequence[str]) -> Signature:
 
 def similar_groups(signatures: Mapping[str, Signature]) -> list[list[str]]:
     """Return every video in a group with all that it resembles, in time linear in their number."""
-    # SciPy is slow to load, and only `assemble` needs it.
-    from scipy.sparse import coo_array, csgraph
-
     if not signatures:
         return []
     table = np.stack(list(signatures.values()))
-    first, second = np.concatenate([_similar_pairs(table, band) for band in range(_BANDS)], axis=1)
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(table), len(table)))
+    pairs = np.concatenate([_similar_pairs(table, band) for band in range(_BANDS)], axis=1)
+    return _components(list(signatures), pairs)
+
+
+def _components(video_ids: list[str], pairs: NDArray[np.intp]) -> list[list[str]]:
+    """Return the videos in connected groups, given the positions of the linked ones as 2 x pairs."""
+    # SciPy is slow to load, and only `assemble` needs it.
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(len(video_ids), len(video_ids)))
     members = defaultdict(list)
     for video_id, label in zip(
-        signatures, csgraph.connected_components(graph, directed=False)[1], strict=True
+        video_ids, csgraph.connected_components(graph, directed=False)[1], strict=True
     ):
         members[label].append(video_id)
     return list(members.values())

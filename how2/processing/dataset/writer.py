@@ -11,6 +11,7 @@ import msgspec
 from how2.common.console import say
 from how2.processing.dataset.layout import Folder, Recording, Utterance, common_tables
 from how2.processing.dataset.pieces import train_pieces
+from how2.processing.dataset.speakers import write_by_speaker
 from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry
 from how2.processing.text.normalise import normalise, word_tokens
@@ -37,8 +38,9 @@ class _Spooled(msgspec.Struct, array_like=True):
 class Writer(ExitStack):
     """Takes the videos as the manifests are read, and keeps them on disk until their splits are known."""
 
-    def __init__(self, workdir: Workdir, language: str, vocabulary: int) -> None:
+    def __init__(self, workdir: Workdir, language: str, vocabulary: int, by_speaker: bool = False) -> None:
         super().__init__()
+        self._by_speaker = by_speaker
         self._workdir = workdir
         self._language = language
         self._vocabulary = vocabulary
@@ -100,6 +102,7 @@ class Writer(ExitStack):
                 },
                 normalise(_main_text(sentence), language=self._language),
                 address(each.matrix) if each.matrix else None,
+                sentence.speaker,
             )
             utterances.append(utterance)
             wav = wav or (each.clip and each.clip.recording)
@@ -140,6 +143,11 @@ class Writer(ExitStack):
                 if self._has_machine_text and not fixed:
                     data.write("utt2origin", _lines(spooled, spooled.origins))
                 _write_summary(summaries, member, spooled)
+        if self._by_speaker and tables is not None:
+            recordings = (self._read(member).recording for member in members)
+            write_by_speaker(
+                recordings, tables, root / "kaldi" / split, self._workdir.dataset / "kaldi" / split
+            )
         if tables is not None and len(combinations) > 1:
             whole = sum(count for combination, count in combinations.items() if tables <= combination)
             where = f"dataset/{'kaldi' if fixed else 'data'}/{split}"

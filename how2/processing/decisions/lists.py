@@ -41,6 +41,9 @@ class KnownIds:
         self._videos = set(video_ids)
         self._folded = {each.casefold(): each for each in self._videos}
 
+    def __bool__(self) -> bool:
+        return bool(self._videos)
+
     def spelled(self, word: str) -> str | None:
         """Return the id of a video or of one of its sentences that a word spells in any case, or None."""
         word = unguarded(word)

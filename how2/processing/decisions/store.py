@@ -51,6 +51,11 @@ class _List(Struct):
     in_use: bool = True
 
 
+def known_ids(workdir: Workdir) -> KnownIds:
+    """Return the ids of a work folder's videos, including those that are away."""
+    return KnownIds([*workdir.videos.blocks(), *read_register(workdir).ids.values()])
+
+
 def video_text(entry: VideoEntry) -> VideoText:
     """Return a video's sentences with their aligned times."""
     sentences = entry.sentences
@@ -75,7 +80,7 @@ class Decisions:
             raise How2Error(f"{self._path} is damaged ({error}). {remedy}.") from error
         self._lists: list[_List] = []
         if paths:
-            self._known = KnownIds([*workdir.videos.blocks(), *read_register(workdir).ids.values()])
+            self._known = known_ids(workdir)
         for path in paths:
             self._lists.append(self._read(path, paths))
         for each in self._all:

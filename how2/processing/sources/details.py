@@ -1,4 +1,4 @@
-"""A video's title, description and licence."""
+"""A video's title, description, licence and channel."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,11 +17,14 @@ class Details(msgspec.Struct):
     title: str | None = None
     description: str | None = None
     license: str | None = None
+    channel: str | None = None
 
 
 def from_info(info: Mapping[str, Any]) -> Details:
     """Return the details in yt-dlp's info about a video."""
-    values = (info.get(name) for name in Details.__struct_fields__)
+    # A channel's id outlasts its name.
+    channel = next(filter(None, map(info.get, ("channel_id", "channel", "uploader_id", "uploader"))), None)
+    values = (info.get("title"), info.get("description"), info.get("license"), channel)
     return Details(*(value.strip() or None if isinstance(value, str) else None for value in values))
 
 

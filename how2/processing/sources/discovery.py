@@ -83,9 +83,9 @@ class Discovery:
         beside = self._videos_beside(Path(path).parent) if Path(path).exists() else {}
         if path in beside:
             key, video = beside[path]
-            return key, replace(
-                video, subtitles=[path], foreign_subtitles=[]
-            ) if kind == "subtitles" else video
+            others = [each for each in video.foreign_subtitles if each != path]
+            named = replace(video, subtitles=[path], foreign_subtitles=others)
+            return key, named if kind == "subtitles" else video
         if kind == "subtitles":
             return path, SourceVideo(name=names.video_name(stem), subtitles=[path])
         # Media of an unusual kind pairs as an MP4 of its name would.

@@ -77,6 +77,12 @@ def readings(stem: str, language: str = "en") -> Iterator[tuple[str, str]]:
             yield base, tag
 
 
+def tag_of(name: str) -> str:
+    """Return what may be a language tag in a subtitle file's name: `pt-br` for `talk.pt-BR.vtt`."""
+    stem = split_name(name)[0]
+    return list(readings(stem))[-1][1] or stem.partition(".")[2].rpartition(".")[2].lower()
+
+
 @cache
 def language_of(tag: str) -> str | None:
     """Return the two-letter code for a tag such as `en-GB`, `eng` or `English`."""

@@ -1,9 +1,10 @@
 """A video as its source lists it, and how its parts are gathered into its row of videos.jsonl."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -13,11 +14,13 @@ from how2.processing.media.probe import MediaInfo, probe
 from how2.processing.media.tracks import extract_subtitles
 from how2.processing.sources import names
 from how2.processing.sources.details import Details, check_license, read_details
-from how2.processing.sources.online.download import Download, Request
+from how2.processing.sources.online.download import TRANSLATIONS, Download, Request
 from how2.processing.sources.online.refusals import Refusal, Refused
 from how2.processing.sources.recipe import Candidates
+from how2.processing.text.language import second_language
 from how2.processing.text.subtitles import read_subtitles
 from how2.processing.text.transcripts import is_transcript
+from how2.processing.translation.tracks import choose_tracks
 from how2.records import Video
 from how2.workdir.folder import Workdir
 
@@ -112,11 +115,14 @@ class VideoBuilder:
         )
 
     def take_details(self, details: Details | None) -> None:
-        """Fill in the title, licence and summary, where the video has none yet."""
+        """Fill in the title, licence, summary and channel, where the video has none yet."""
         if details:
             video = self.video
             video.title, video.license = video.title or details.title, video.license or details.license
-            video.summary = video.summary or details.description
+            video.summary, video.channel = (
+                video.summary or details.description,
+                video.channel or details.channel,
+            )
 
     def write(self, name: str, data: bytes) -> str:
         """Write a file of the video's own, and return its path for the manifest."""
@@ -128,8 +134,10 @@ def _without_password(url: str) -> str:
     return re.sub(r"(?<=://)[^/?#]*@", "", url, count=1)
 
 
-def obtain_own(builder: VideoBuilder, download: Download, language: str, licenses: list[str]) -> None:
-    """Get one of a user's own videos, from disk or from its site."""
+def obtain_own(
+    builder: VideoBuilder, download: Download, language: str, licenses: list[str], translations: Sequence[str]
+) -> None:
+    """Get one of a user's own videos, from disk or from its site, with the `translations` that it has."""
     source = builder.source
     media, subtitles = builder.paths(source.media), builder.paths(source.subtitles)
     if source.refusal:
@@ -160,3 +168,42 @@ def obtain_own(builder: VideoBuilder, download: Download, language: str, license
         builder.video.automatic_subtitles |= download.receipt.automatic and subtitles == [
             download.subtitles()
         ]
+    if translations:
+        _obtain_translations(builder, download, language, translations)
+
+
+def _obtain_translations(
+    builder: VideoBuilder, download: Download, language: str, wanted: Sequence[str]
+) -> None:
+    """Find a video's tracks in the `wanted` languages. Of several for one language, the last found counts."""
+    video, source, workdir = builder.video, builder.source, builder.workdir
+    with suppress(Unusable):
+        cues = read_subtitles(workdir.resolve(video.subtitles), language).cues if video.subtitles else []
+        if bilingual := second_language(cues, language):
+            video.translations = dict.fromkeys(
+                choose_tracks(bilingual[:1], wanted, language), str(video.subtitles)
+            )
+    inside = reversed(builder.info.subtitle_tracks) if builder.info else []
+    streams = {track.language or "": track.index for track in inside}
+    for code, tag in choose_tracks(streams, wanted, language).items():
+        text = extract_subtitles(workdir.resolve(str(video.media)), streams[tag])
+        video.translations[code] = builder.write(f"embedded.{code}.srt", text.encode())
+    if source.url:
+        try:
+            parts: Any = {"media": False, "subtitles": False, "origin": TRANSLATIONS, "translations": wanted}
+            download.complete(Request(source.url, source.name, language, **parts))
+        except Refused as refused:
+            error = refused.refusal.error()
+            builder.flags.append(Flag(error.reason, f"For its translations: {error.detail}", error.retryable))
+    files = {tag: workdir.relative(path) for tag, path in download.translations().items()}
+    for path in reversed(source.foreign_subtitles):
+        if path != video.subtitles and not _is_automatic(workdir, path):
+            files[names.tag_of(Path(path).name)] = path
+    video.translations |= {code: files[tag] for code, tag in choose_tracks(files, wanted, language).items()}
+
+
+def _is_automatic(workdir: Workdir, path: str) -> bool:
+    """Return whether a file has the form of a site's automatic captions, as its machine translations do."""
+    with suppress(Unusable):
+        return read_subtitles(workdir.resolve(path)).automatic
+    return False

@@ -62,42 +62,53 @@ def foreign_language(text: str, expected: str) -> str | None:
     return found.most_common(1)[0][0] if found.total() >= 0.8 * len(passages) else None
 
 
-def keep_language(cues: Sequence[Cue], language: str) -> Sequence[Cue]:
-    """Return bilingual subtitles without the lines in their other language, and other subtitles as they are.
+def second_language(cues: Sequence[Cue], language: str) -> tuple[str, bool] | None:
+    """Return the other language of bilingual subtitles and whether it is on top, or None for any others.
 
     Subtitles are bilingual if most screens have a top line in one language and a bottom line in another.
     """
-    screens = [list(group) for _, group in groupby(cues, lambda cue: (cue.start, cue.end))]
-    shown = [[line for cue in screen for line in cue.text.split("\n")] for screen in screens]
+    shown = [lines for _, lines in _screens(cues)]
     pairs = [(lines[0], lines[-1]) for lines in shown if len(lines) > 1]
-    if len(pairs) < 2 or 2 * len(pairs) <= len(screens):
-        return cues
+    if len(pairs) < 2 or 2 * len(pairs) <= len(shown):
+        return None
     top, bottom = (_surely_other(" ".join(side)[:5000], language) for side in zip(*pairs, strict=True))
     other = top or bottom
     if other is None or (top and bottom):
-        return cues
-
-    def compare(line: str) -> tuple[float, float]:
-        shares = _probabilities(line)
-        return _share(shares, language), _share(shares, other)
-
+        return None
     # A lesson that quotes a few foreign phrases is not bilingual.
-    sample = [compare(pair[0] if top else pair[1]) for pair in pairs[:100]]
-    if sum(theirs > ours for ours, theirs in sample) <= 0.6 * len(sample):
+    sample = [_compare(pair[0] if top else pair[1], language, other) for pair in pairs[:100]]
+    return (other, bool(top)) if sum(theirs > ours for ours, theirs in sample) > 0.6 * len(sample) else None
+
+
+def keep_language(cues: Sequence[Cue], language: str) -> Sequence[Cue]:
+    """Return bilingual subtitles without their other language's lines, and any others as they are."""
+    if not (found := second_language(cues, language)):
         return cues
+    other, top = found
 
     def is_wanted(line: str, number: int, count: int) -> bool:
-        ours, theirs = compare(line)
+        ours, theirs = _compare(line, language, other)
         if max(ours, theirs) > _ODDS * min(ours, theirs):
             return ours > theirs
         return count == 1 or (2 * number + 1 > count if top else 2 * number + 1 < count)
 
     kept = []
-    for screen, lines in zip(screens, shown, strict=True):
+    for screen, lines in _screens(cues):
         wanted = [line for number, line in enumerate(lines) if is_wanted(line, number, len(lines))]
         if wanted:
             kept.append(screen[0]._replace(text="\n".join(wanted), word_times=()))
     return kept
+
+
+def _screens(cues: Sequence[Cue]) -> list[tuple[list[Cue], list[str]]]:
+    """Return the cues that are shown together, and their lines."""
+    screens = [list(group) for _, group in groupby(cues, lambda cue: (cue.start, cue.end))]
+    return [(screen, [line for cue in screen for line in cue.text.split("\n")]) for screen in screens]
+
+
+def _compare(line: str, language: str, other: str) -> tuple[float, float]:
+    shares = _probabilities(line)
+    return _share(shares, language), _share(shares, other)
 
 
 def _passages(text: str) -> list[str]:

@@ -50,17 +50,15 @@ def split_sentences(
     A sentence over `max_words` or `max_seconds`, or over MAX_WORDS or MAX_SECONDS, is cut into several.
     `language` is a code such as `de` or `pt-BR`. `duration` is the media's length in seconds.
     """
-    vocabulary = vocabulary_of(language)
-    words = spoken_words(keep_language(cues, language), vocabulary, duration)
-    splitter = _Splitter(words, Punctuation(vocabulary, is_cased("".join(word.text for word in words))))
+    vocabulary, whole = vocabulary_of(language), sentence_words(cues, language, duration)
     limits = min(max_words or MAX_WORDS, MAX_WORDS), min(max_seconds or MAX_SECONDS, MAX_SECONDS)
-    pieces = (piece for sentence in splitter.split() for piece in _shorten(sentence, *limits, vocabulary))
+    pieces = (piece for sentence in whole for piece in _shorten(sentence, *limits, vocabulary))
     spoken = (piece for piece in pieces if any(char.isalnum() for word in piece for char in word.text))
     return [
         Sentence(
             id=f"{video_id}_{number}",
             video_id=video_id,
-            text=_text(piece),
+            text=join_words(piece),
             start=round(min(word.start for word in piece), 3),
             end=round(max(word.end for word in piece), 3),
             origin=origin,
@@ -71,7 +69,16 @@ def split_sentences(
     ]
 
 
-def _text(words: Words) -> str:
+def sentence_words(cues: Sequence[Cue], language: str, duration: float | None = None) -> list[Words]:
+    """Return the spoken words of each sentence, however long it is."""
+    vocabulary = vocabulary_of(language)
+    words = spoken_words(keep_language(cues, language), vocabulary, duration)
+    punctuation = Punctuation(vocabulary, is_cased("".join(word.text for word in words)))
+    return list(_Splitter(words, punctuation).split())
+
+
+def join_words(words: Words) -> str:
+    """Return words as running text."""
     return "".join(word.text if word.joined else f" {word.text}" for word in words).lstrip()
 
 
@@ -121,7 +128,7 @@ class _Splitter:
         if word.opens_turn or word.opens_utterance:
             return True
         if is_unspaced(before.text):
-            phrase = _text(words[max(first, index - 8) : index]).rpartition(" ")[2]
+            phrase = join_words(words[max(first, index - 8) : index]).rpartition(" ")[2]
             return punctuation.ends_unspaced_sentence(phrase, word.text, word.opens_cue or not word.joined)
         numbers_a_step = index - first == 1 and before.text[:-1].isdigit() and not word.opens_cue
         earlier = words[index - 2].text if index - first > 1 else ""

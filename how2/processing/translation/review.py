@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from how2.common.console import counted, say
 from how2.common.errors import How2Error
 from how2.processing.translation.store import Answer, SentenceKey, Task, TranslationFiles, sentence_key
@@ -16,6 +18,7 @@ MAX_PER_WORKER = 5_000
 
 ACCEPTED = "accepted"
 BANNED = "discarded: the worker is banned"
+REJECTED = "discarded: rejected on the platform"
 OVER_CAP = f"not used: the worker has reached {MAX_PER_WORKER:,} sentences"
 DUPLICATE = "not used: the sentence already has accepted text"
 
@@ -42,10 +45,17 @@ class Review:
 def review(
     answers: Sequence[Answer], tasks: Mapping[str, Task], accepted: Mapping[SentenceKey, Translation]
 ) -> Review:
-    """Return the verdicts. Accepted text stays unless its author is banned; else the first answer counts."""
-    workers = _check_workers(answers, tasks)
+    """Return the verdicts. Accepted text stays unless rejected or banned; else the first answer counts."""
+    # An answer comes again when its status changes, and then the latest status counts.
+    status = {replace(each, rejected=None): each.rejected for each in answers if each.rejected is not None}
+    rejected = {(sentence_key(tasks[each.task]), each.worker, each.text) for each in status if status[each]}
+    workers = _check_workers(list(dict.fromkeys(replace(each, rejected=None) for each in answers)), tasks)
     banned = {name for name, worker in workers.items() if worker.failed}
-    post_edits = {key: row for key, row in accepted.items() if row.author not in banned}
+    post_edits = {
+        key: row
+        for key, row in accepted.items()
+        if row.author not in banned and (key, row.author, row.text) not in rejected
+    }
     counts = Counter(row.author for row in post_edits.values())
     verdicts = {}
     for answer in answers:
@@ -53,6 +63,8 @@ def review(
         existing = post_edits.get(sentence_key(task))
         if answer.worker in banned:
             verdicts[answer] = BANNED
+        elif (sentence_key(task), answer.worker, answer.text) in rejected:
+            verdicts[answer] = REJECTED
         elif existing:
             is_this_answer = (existing.author, existing.text) == (answer.worker, answer.text)
             verdicts[answer] = ACCEPTED if is_this_answer else DUPLICATE

@@ -28,12 +28,14 @@ class Task(msgspec.Struct, kw_only=True):
     planted: str | None = None
 
 
-class Answer(msgspec.Struct, frozen=True):
+class Answer(msgspec.Struct, frozen=True, omit_defaults=True):
     """The text that a worker returned for a task."""
 
     task: str
     worker: str
     text: str
+    # The requester's verdict on the platform, if the file had one.
+    rejected: bool | None = None
 
 
 def sentence_key(row: Translation | Task) -> SentenceKey:

@@ -1,5 +1,6 @@
 """Train or decode one run. Whatever can be refused is refused before torch is imported."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,6 +42,13 @@ def choose_recipe(run: Run, options: Options) -> Recipe:
     earlier = None if options.config else run.remembered_recipe()
     recipe = earlier or read_recipe(options.config or PAPER, run.task)
     given = {name: getattr(options, name) for name in ("epochs", "train_split", "machine_text")}
+    if run.task.translates and not earlier and recipe.target_language == "pt":
+        # Unless a config names another, the paper's Portuguese yields to the language that most videos have.
+        paired = Counter(code for video in run.workdir.videos for code in video.translations)
+        if paired and "pt" not in paired and not (run.workdir.translations / "pt.jsonl").exists():
+            given["target_language"] = max(
+                sorted(paired), key=lambda code: (code.startswith("pt"), paired[code])
+            )
     return msgspec.structs.replace(recipe, **{name: each for name, each in given.items() if each is not None})
 
 

@@ -1,4 +1,8 @@
 """An assembled corpus in the formats of other toolkits."""
 
-# Each has a module of its name, which defines FORMAT.
-FORMATS = ("lhotse", "huggingface", "webdataset", "nemo", "textgrid", "ctm")
+# Each format's `Format`, as module:name in this package.
+FORMATS = {
+    **{name: f"{name}:FORMAT" for name in ("lhotse", "huggingface", "webdataset", "nemo", "textgrid", "ctm")},
+    "vtt": "subtitles:WEBVTT",
+    "srt": "subtitles:SUBRIP",
+}

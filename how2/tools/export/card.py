@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import jinja2
 import msgspec
 import yaml
+from langcodes import Language
 
 from how2.common.files import write_bytes
 from how2.pipeline.config import Config
@@ -28,14 +29,14 @@ _PART_LABELS = {
 }
 # The settings that shape a corpus. The others say where and how fast it was built.
 _SETTINGS = {
-    "fetch": ("subset", "automatic_subtitles", "licenses", "max_height"),
+    "fetch": ("subset", "automatic_subtitles", "translations", "licenses", "max_height"),
     "transcribe": ("enabled", "model"),
-    "segment": ("max_words", "max_seconds"),
+    "segment": ("max_words", "max_seconds", "corrections", "min_pair_confidence"),
     "align": ("aligner", "model", "lexicon", "min_score", "min_machine_score", "min_confidence", "padding"),
     "cut": ("video", "crf", "preset"),
     "speech": ("compress",),
     "visual": ("enabled", "model", "weights", "frames_per_window", "precision"),
-    "assemble": ("proportions", "best_hours", "exclude"),
+    "assemble": ("proportions", "best_hours", "exclude", "group_by", "splits"),
 }
 
 
@@ -85,10 +86,14 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
 
 def _header(name: str, target: Format, contents: Contents) -> dict[str, Any]:
     """Return the metadata that the Hugging Face hub and `load_dataset` read from a card."""
+    tags = [Language.get(code) for code in (contents.language, *sorted(contents.translations))]
+    # The hub refuses a region or a script in `language`.
     header: dict[str, Any] = {
         "pretty_name": name,
-        "language": [contents.language, *sorted(contents.translations)],
+        "language": list(dict.fromkeys(tag.language for tag in tags)),
     }
+    if varieties := [str(tag) for tag in tags if str(tag) != tag.language]:
+        header["language_bcp47"] = varieties
     if target.hub_files:
         files = [{"split": split, "path": target.hub_files.format(split=split)} for split in contents.splits]
         header["configs"] = [{"config_name": "default", "data_files": files}]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from how2.common.console import counted, progress, say
 from how2.common.errors import How2Error
 from how2.pipeline import config
 from how2.records import SPLITS, Member
+from how2.tools.export import FORMATS
 from how2.tools.export.card import write_card
 from how2.tools.export.destination import export_folder
 from how2.tools.export.format import Contents, Format, Requirement
@@ -19,7 +20,7 @@ from how2.workdir.folder import Workdir
 
 def export_corpus(workdir: Workdir, format_name: str, out: Path) -> None:
     """Write a work folder's dataset and its card to `out`, in one of `FORMATS`."""
-    target: Format = import_module(f"how2.tools.export.{format_name}").FORMAT
+    target: Format = resolve_name(f"how2.tools.export.{FORMATS[format_name]}")
     catalog, settings = Catalog(workdir), config.load(workdir)
     members = _members_by_split(catalog)
     # A first pass finds any reason to refuse, and the columns that all splits must share.

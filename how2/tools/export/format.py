@@ -94,6 +94,9 @@ class Requirement(NamedTuple):
 AUDIO = Requirement(
     "audio", lambda item: item.audio_file is not None, "Audio needs the videos' media and `how2 cut`."
 )
+TIMES = Requirement(
+    "times", lambda item: item.span is not None, "Times need the videos' media and `how2 align`."
+)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,10 @@ def _write(folder: Path, split: str, recordings: Iterable[Recording], contents: 
 
 def _schema(contents: Contents) -> pa.Schema:
     """Return one schema for all splits, with no column for a part that the whole corpus lacks."""
-    texts = ["normalised_text", *(f"text_{language}" for language in sorted(contents.translations))]
+    texts = [
+        "normalised_text",
+        *(f"{kind}_{code}" for code in sorted(contents.translations) for kind in ("text", "origin")),
+    ]
     columns = {
         **{name: pa.from_numpy_dtype(kind) for name, kind in SENTENCE_FIELDS.items()},
         **{name: kind for name, kind in _OPTIONAL_COLUMNS.items() if name in contents.parts},

@@ -24,6 +24,7 @@ SENTENCE_FIELDS: dict[str, type] = {
     "text": str,
     "origin": str,
     "confidence": float,
+    "speaker": str,
 }
 
 _DECIMALS = 7
@@ -93,6 +94,7 @@ class Item(Example):
             "score": self.score,
             "normalised_text": None if self.text is None else normalise(self.text),
             **{f"text_{language}": text for language, text in sorted(self.translations.items())},
+            **{f"origin_{language}": origin for language, origin in sorted(self.translation_origins.items())},
             "words": [
                 {"text": word.text, "start": self._in_clip(word.start), "end": self._in_clip(word.end)}
                 for word in self.words

@@ -63,11 +63,16 @@ def _supervision(item: Item, samples: int, language: str) -> Row:
     first, last = (min(to_samples(time), samples) for time in item.span)
     words = [[word.text, word.start, elapsed(word.start, word.end), None] for word in item.timed_words()]
     custom = {
-        **{name: value for name, value in item.fields.items() if name not in ("id", "video_id", "text")},
+        **{
+            name: value
+            for name, value in item.fields.items()
+            if name not in ("id", "video_id", "text", "speaker")
+        },
         "score": item.score,
         "normalised_text": item.text and normalise(item.text, language=language),
         # The name that Lhotse's speech translation datasets read.
         "translated_text": item.translations or None,
+        "translation_origins": item.translation_origins or None,
     }
     return _present(
         id=item.id,
@@ -77,7 +82,7 @@ def _supervision(item: Item, samples: int, language: str) -> Row:
         channel=0,
         text=item.text,
         language=language,
-        speaker=item.video_id,
+        speaker=item.speaker or item.video_id,
         custom=_present(**custom) or None,
         alignment={"word": words} if words else None,
     )

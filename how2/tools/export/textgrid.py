@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from how2.common.files import write_lines
-from how2.tools.export.format import Contents, Format, Requirement
+from how2.tools.export.format import TIMES, Contents, Format
 from how2.tools.export.items import Interval, Recording, elapsed
 
 _USAGE = """\
 `{split}/VIDEO.TextGrid` opens in Praat or ELAN beside the video's sound. Its tiers are `ids`, `sentences`,
-`words`, `sentences-LANGUAGE` for each translation, and `origin` if the video has machine text. A tier cannot
-hold intervals that overlap, so any that do go on in `ids 2`, `sentences 2` and so on.
+`words`, `sentences-LANGUAGE` for each translation, `speakers` if any are named, and `origin` if the video has
+machine text. A tier cannot hold intervals that overlap, so any that do go on in `ids 2`, `sentences 2` and so
+on.
 """
 
 Tier = list[Interval]
@@ -34,6 +35,8 @@ def _tiers(recording: Recording) -> dict[str, Tier]:
             labelled[name].append(Interval(*item.span, text))
         if has_machine_text:
             labelled["origin"].append(Interval(*item.span, item.origin or ""))
+        if item.speaker:
+            labelled["speakers"].append(Interval(*item.span, item.speaker))
         labelled["words"] += item.timed_words()
     return {
         name if number == 1 else f"{name} {number}": tier
@@ -92,8 +95,4 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-_TIMES = Requirement(
-    "times", lambda item: item.span is not None, "Times need the videos' media and `how2 align`."
-)
-
-FORMAT = Format("Praat TextGrids", _write, _USAGE, _TIMES, parts=("translations",))
+FORMAT = Format("Praat TextGrids", _write, _USAGE, TIMES, parts=("translations",))

@@ -81,6 +81,7 @@ def write_report(workdir: Workdir, page: Path) -> None:
         outcomes=listing.outcomes,
         origins=listing.origins,
         on_disk=on_disk,
+        leaks=_leaks(workdir),
         differs=on_disk is not None and not on_disk.matches(statistics.total),
         unfinished=any(WAITING in step.losses for step in funnel.steps()),
         setup={
@@ -97,6 +98,15 @@ def write_report(workdir: Workdir, page: Path) -> None:
     )
     write_bytes(page, html.encode(errors="replace"))
     pieces.remove_others()
+
+
+def _leaks(workdir: Workdir) -> dict[str, dict[str, list[str]]]:
+    """Return each speaker, channel, group or text that is in several splits, with its videos by split."""
+    leaks: dict[str, dict[str, list[str]]] = {}
+    for member in workdir.members:
+        for label in member.leaks:
+            leaks.setdefault(label, {}).setdefault(str(member.split), []).append(member.video_id)
+    return dict(sorted(leaks.items()))
 
 
 def _corpus_id(workdir: Workdir) -> str:

@@ -188,6 +188,7 @@ def _describe(entry: SentenceEntry) -> dict[str, Any]:
         "speaker": entry.sentence.speaker,
         "official": entry.sentence.fixed_times,
         "translations": entry.translations,
+        "translationOrigins": entry.translation_origins,
         "span": span,
         "aligned": span == entry.span,
         "words": [(word.text, word.start, word.end) for word in words],

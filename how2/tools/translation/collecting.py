@@ -19,7 +19,7 @@ class Collected(NamedTuple):
     # Of the answers that had not been collected before.
     verdicts: Counter[str]
     banned: dict[str, Worker]
-    # Sentences accepted earlier, whose author is now banned.
+    # Sentences accepted earlier, whose answer is now rejected or whose author is now banned.
     withdrawn: int
 
 

@@ -17,6 +17,8 @@ _MAX_TOKENS = 512
 # On langcodes' scale, variants of one language lie within this, and related languages beyond.
 _SAME_LANGUAGE = 9
 _MARIAN_TAG = re.compile(r">>(\w+)<<")
+# OPUS has a code of its own for Brazilian Portuguese.
+_OWN_CODES = {"pob": "pt-BR"}
 _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 
 
@@ -92,8 +94,11 @@ class Translator:
         return listed or {code: tokenizer.convert_tokens_to_ids(code) for code in codes}
 
     def _nearest(self, language: str, codes: Iterable[str]) -> str:
-        known = sorted(filter(langcodes.tag_is_valid, codes))
-        if found := langcodes.closest_supported_match(language, known, _SAME_LANGUAGE):
-            return found
+        standard = {_OWN_CODES.get(code, code): code for code in codes}
+        known = sorted(filter(langcodes.tag_is_valid, standard))
+        # Plain `pt` is nearest to Brazil's, but a model's own general code goes first.
+        general = [code for code in known if langcodes.standardize_tag(code) == language]
+        if found := langcodes.closest_supported_match(language, general or known, _SAME_LANGUAGE):
+            return standard[found]
         listed = f" It knows {', '.join(known)}." if 0 < len(known) <= 20 else ""
         raise How2Error(f"The model {self.name} does not translate this corpus into '{language}'.{listed}")

@@ -13,6 +13,8 @@ from how2.processing.translation.words import tidy
 
 COLUMNS = ("task", "sentence", "draft", "clip", "translation", "worker")
 
+# The last three are Mechanical Turk's.
+_OPTIONAL = ("sentence", "draft", "status", "reject", "approve")
 # Platforms return the empty columns that they were sent beside their own, so their names come first.
 _ALIASES = {
     "task": ["task", "input.task", "task id"],
@@ -20,6 +22,7 @@ _ALIASES = {
     "draft": ["input.draft"],
     "translation": ["answer.translation", "output.translation", "post-edit", "translation"],
     "worker": ["worker id", "assignment.worker id", "annotator", "worker"],
+    "status": ["assignment status"],
 }
 # What is left of a cell that a spreadsheet took for a formula.
 _ERROR_VALUE = re.compile(r"#[A-Z/0]+[?!]|#N/A|Err:\d+")
@@ -41,10 +44,10 @@ class Row(NamedTuple):
 def read_sheet(path: Path) -> list[Row]:
     """Return a file's rows without checking them against the tasks."""
     rows = []
-    for cells in read_table(path, ("task", "translation", "worker"), ("sentence", "draft"), _ALIASES):
+    for cells in read_table(path, ("task", "translation", "worker"), _OPTIONAL, _ALIASES):
         cell = {column: tidy(unguarded(text)) for column, text in cells.items()}
         text = "" if _ERROR_VALUE.fullmatch(cell["translation"]) else cell["translation"]
-        answer = Answer(cell["task"].lower(), _worker(cell["worker"]), text)
+        answer = Answer(cell["task"].lower(), _worker(cell["worker"]), text, _is_rejected(cell))
         rows.append(Row(answer, cell["sentence"], cell["draft"]))
     return rows
 
@@ -67,6 +70,15 @@ def read_answers(path: Path, tasks: Mapping[str, Task]) -> list[Answer]:
     if unanswered := len(known) - len(answered):
         say(f"{path}: skipped {counted(unanswered, 'row')} without a translation.")
     return [row.answer for row in answered]
+
+
+def _is_rejected(cell: Mapping[str, str]) -> bool | None:
+    """Return the requester's verdict on a row, or None if there is none yet. `Reject` holds the reason."""
+    marked = {name for name in ("reject", "approve") if cell[name].lower() not in ("", "0", "false", "no")}
+    status = cell["status"].lower()
+    if "reject" in marked or (status == "rejected" and not marked):
+        return True
+    return False if marked or status == "approved" else None
 
 
 def _worker(name: str) -> str:

@@ -7,7 +7,9 @@ import langcodes
 from how2.common.errors import How2Error
 from how2.pipeline import config
 from how2.processing.translation.store import SentenceKey, TranslationFiles
-from how2.workdir.catalog import Catalog
+from how2.processing.translation.tracks import ALL
+from how2.records import Translation
+from how2.workdir.catalog import DRAFT, Catalog
 from how2.workdir.folder import Workdir
 
 DEFAULT_LANGUAGE = "pt"
@@ -17,8 +19,12 @@ class Store(TranslationFiles):
     """The files of the language that a command names, or else of the one that is in use."""
 
     def __init__(self, workdir: Workdir, language: str | None = None) -> None:
-        super().__init__(workdir, _standard(language) if language else _language_in_use(workdir))
-        self.source_language = config.load(workdir).language
+        settings = config.load(workdir)
+        # A language that subtitles were asked for in keeps the spelling that it has in the dataset.
+        paired = {_standard(code): code for code in settings.fetch.translation_codes if code != ALL}
+        chosen = _standard(language) if language else _language_in_use(workdir, list(paired))
+        super().__init__(workdir, paired.get(chosen, chosen))
+        self.source_language = settings.language
         if self.language == self.source_language:
             raise How2Error(f"The corpus is already in '{self.language}'. Name another language with --to.")
 
@@ -30,6 +36,8 @@ class Backlog(NamedTuple):
     clips: dict[SentenceKey, str | None]
     # Every sentence's video and text by its id, whether it waits or not.
     keys: dict[str, SentenceKey]
+    # The subtitles' translations that were too doubtful to keep, which serve as drafts.
+    doubtful: dict[SentenceKey, Translation]
 
 
 def read_backlog(store: Store) -> Backlog:
@@ -38,7 +46,7 @@ def read_backlog(store: Store) -> Backlog:
     members = list(workdir.members)
     left_out = {member.video_id for member in members if member.split is None}
     excluded = {sentence for member in members for sentence in member.excluded}
-    backlog, any_kept = Backlog({}, {}), False
+    backlog, any_kept = Backlog({}, {}, {}), False
     for video in Catalog(workdir):
         for entry in video.sentences:
             sentence, clip = entry.sentence, entry.clip
@@ -49,6 +57,10 @@ def read_backlog(store: Store) -> Backlog:
             in_dataset = entry.kept and sentence.video_id not in left_out and sentence.id not in excluded
             if in_dataset and store.language not in entry.translations:
                 backlog.clips.setdefault(key, (clip.video or clip.audio) if clip else None)
+                if pair := sentence.pairs.get(store.language):
+                    backlog.doubtful[key] = Translation(
+                        video_id=key[0], source=key[1], text=pair.text, kind=DRAFT, author="subtitles"
+                    )
     if not any_kept:
         workdir.require(workdir.alignments, "align")
         raise How2Error(f"{workdir.root} has no kept sentence with text. `how2 status` says why.")
@@ -61,8 +73,8 @@ def _standard(language: str) -> str:
     return langcodes.standardize_tag(language)
 
 
-def _language_in_use(workdir: Workdir) -> str:
-    languages = sorted(path.stem for path in workdir.translations.glob("*.jsonl"))
+def _language_in_use(workdir: Workdir, paired: list[str]) -> str:
+    languages = sorted(path.stem for path in workdir.translations.glob("*.jsonl")) or paired
     if len(languages) > 1:
         raise How2Error(f"This corpus is being translated into {', '.join(languages)}. Choose one with --to.")
     return languages[0] if languages else DEFAULT_LANGUAGE

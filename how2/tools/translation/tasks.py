@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, clip_url: str | None) -> Batch:
     """Write the first `limit` waiting sentences that have a draft to a CSV file."""
-    drafts = store.translations(DRAFT)
+    drafts = backlog.doubtful | store.translations(DRAFT)
     ready = [drafts[waiting] for waiting in backlog.clips if waiting in drafts]
     if not ready:
         raise How2Error(

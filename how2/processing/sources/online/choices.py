@@ -21,11 +21,12 @@ def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
     keys = sorted(
         (key for key in tracks if is_language(key, language)), key=lambda key: (key != language, len(key))
     )
-    offers = [each for key in keys for each in _readable(tracks[key])]
+    offers = [each for key in keys for each in readable(tracks[key])]
     return offers[0] if offers else None
 
 
-def _readable(offers: list[Info]) -> list[Info]:
+def readable(offers: list[Info]) -> list[Info]:
+    """Return a track's files that can be read, the best format first."""
     from yt_dlp.utils import determine_ext
 
     named = [offer | {"ext": offer.get("ext") or determine_ext(offer.get("url"), "vtt")} for offer in offers]

@@ -1,5 +1,7 @@
 """One video's folder of downloads. What is in it is never asked for again."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,16 +16,24 @@ from how2.processing.media.probe import probe
 from how2.processing.media.remux import remux
 from how2.processing.sources.details import Details, check_license, from_info
 from how2.processing.sources.names import is_language
-from how2.processing.sources.online.choices import Info, choose_subtitles, spoken_language, without_dubs
+from how2.processing.sources.online.choices import (
+    Info,
+    choose_subtitles,
+    readable,
+    spoken_language,
+    without_dubs,
+)
 from how2.processing.sources.online.listing import flatten
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
 from how2.processing.text.subtitles import read_subtitles
+from how2.processing.translation.tracks import choose_tracks
 
 if TYPE_CHECKING:
     from how2.processing.sources.online.session import Session
 
-SITE, ARCHIVE = "site", "wayback"
+# What a request is for. A final refusal of one does not stop the others.
+SITE, ARCHIVE, TRANSLATIONS = "site", "wayback", "translations"
 _MAX_REDIRECTS = 5
 
 
@@ -37,6 +47,9 @@ class Receipt(msgspec.Struct):
     media_origin: str | None = None
     subtitles: str | None = None
     automatic: bool = False
+    # The tags of all its creator's tracks, once the site has been asked, and the files of those downloaded.
+    tracks: list[str] | None = None
+    translations: dict[str, str] = {}
     # Final answers: under the `origin` asked, or under "subtitles" or "automatic" for a lack of those.
     refusals: dict[str, Refusal] = {}
 
@@ -54,6 +67,8 @@ class Request:
     origin: str = SITE
     # A recipe's video is wanted with or without subtitles.
     required: bool = False
+    # The codes of other languages' tracks, or "all".
+    translations: Sequence[str] = ()
 
 
 class Download:
@@ -68,6 +83,7 @@ class Download:
             self.receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         if retry_failed:
             self.receipt.refusals.clear()
+            self.receipt.tracks = None
 
     def media(self) -> Path | None:
         """Return the downloaded media file, if it is whole."""
@@ -81,10 +97,17 @@ class Download:
         allowed = self._options.automatic_subtitles or not self.receipt.automatic
         return self.folder / name if name and allowed and self._size(name) else None
 
+    def translations(self) -> dict[str, Path]:
+        """Return the downloaded tracks in other languages, by the site's tags."""
+        return {
+            tag: self.folder / name for tag, name in self.receipt.translations.items() if self._size(name)
+        }
+
     def is_intact(self) -> bool:
         """Return whether every file that was downloaded is still there."""
         media, subtitles = self.receipt.media, self.receipt.subtitles
-        return bool((not media or self.media()) and (not subtitles or self._size(subtitles)))
+        texts = filter(None, [subtitles, *self.receipt.translations.values()])
+        return bool((not media or self.media()) and all(map(self._size, texts)))
 
     def complete(self, request: Request) -> None:
         """Get what the request asks for and the folder lacks, or raise `Refused` or `Unusable`."""
@@ -95,7 +118,7 @@ class Download:
         media = request.media and not self.media()
         if subtitles and kind in refusals and not (request.required and media):
             raise Refused(refusals[kind])
-        if not (media or subtitles):
+        if not (media or subtitles or (request.translations and self._lacking_tracks(request) != [])):
             return
         if request.origin in refusals:
             raise Refused(refusals[request.origin])
@@ -118,6 +141,7 @@ class Download:
     def _download(self, session: "Session", request: Request, kind: str) -> None:
         info = _extract(session, request)
         self.receipt.details = self.receipt.details or from_info(info)
+        self.receipt.details.channel = self.receipt.details.channel or from_info(info).channel
         _check_suitable(info, request)
         if not request.required:
             check_license(self.receipt.details.license, self._options.licenses)
@@ -132,6 +156,28 @@ class Download:
             self._save()
             for part in self.folder.glob("part-*"):
                 part.unlink()
+        self._get_translations(session, info, request)
+
+    def _lacking_tracks(self, request: Request) -> list[str] | None:
+        """Return the tags of the translations still to download, or None if the site's are not known."""
+        if self.receipt.tracks is None:
+            return None
+        chosen = choose_tracks(self.receipt.tracks, request.translations, request.language)
+        return sorted(set(chosen.values()) - self.translations().keys())
+
+    def _get_translations(self, session: "Session", info: Info, request: Request) -> None:
+        # A site's machine translations are listed apart, as automatic captions.
+        tracks = {
+            tag: offers[0]
+            for tag, each in (info.get("subtitles") or {}).items()
+            if (offers := readable(each))
+        }
+        self.receipt.tracks = sorted(tracks)
+        self._save()
+        for tag in self._lacking_tracks(request) or ():
+            path = self._get_track(session, info, tracks[tag], re.sub(r"[^\w-]", "_", tag))
+            self.receipt.translations[tag] = path.name
+            self._save()
 
     def _get_subtitles(self, session: "Session", info: Info, language: str, kind: str) -> None:
         creators, recognised = (choose_subtitles(info, language, automatic) for automatic in (False, True))
@@ -141,6 +187,10 @@ class Download:
             detail = f"The video has no '{language}' subtitles by its creator.{hint}"
             self.receipt.refusals[kind] = Refusal("unsuitable", "no_subtitles", detail)
             return
+        path = self._get_track(session, info, track, language)
+        self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
+
+    def _get_track(self, session: "Session", info: Info, track: Info, language: str) -> Path:
         path = self.folder / f"{self.folder.name}.{language}.{track['ext']}"
         path.unlink(missing_ok=True)
         if track.get("data") is None:
@@ -155,7 +205,7 @@ class Download:
                 path.unlink()
                 detail = "The site sent an HTML page in place of the subtitles."
                 raise Refused(Refusal("temporary", error.reason, detail)) from error
-        self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
+        return path
 
     def _get_media(self, session: "Session", info: Info) -> None:
         chosen = session.process_ie_result(without_dubs(info), download=False)

@@ -21,7 +21,8 @@ class Detail {
       element("span", { className: isSetAside(loss) ? "badge" : "" }, loss?.label ?? `${video.split} split`),
       ...(score === null ? [] : [element("span", {}, `score ${score.toFixed(2)}${threshold}`)]),
     );
-    define(byId("translations"), Object.entries(translations).map(([lang, text]) => [languageName(lang), text, lang]));
+    const heading = (lang) => `${languageName(lang)} (${sentence.translationOrigins[lang]})`;
+    define(byId("translations"), Object.entries(translations).map(([lang, text]) => [heading(lang), text, lang]));
     define(byId("about"), [
       ["Video", video.title ?? video.id, setup.language],
       ["Speaker", speaker, setup.language],
