@@ -105,7 +105,7 @@ def _id_column(row: list[str], known: KnownIds) -> int | None:
 
 def _ids_in(line: str, known: KnownIds) -> list[str]:
     """Return the ids that a line starts with. What follows them is a note."""
-    words = []
+    words: list[str] = []
     for word in line.split():
         # An id may hold a comma or a quote.
         whole = [each for each in (word, word.strip('",;|')) if known.spelled(each)]

@@ -43,6 +43,7 @@ _SHARED_WORD = 1.0
 _WIDE, _NARROW = 40, 16
 # How far an edge may lie from its sentence's before anything is known, and how far an unrelated one does.
 _FIRST_SPREAD, _CHANCE_SPREAD = 8.0, 5.0
+_SAME_TIME = 0.2
 # Below this mean score per sentence, the pairs are no better than those with another video's subtitles.
 _RELATED = 0.7
 
@@ -105,15 +106,15 @@ def pair_sentences(sentences: Sequence[Sentence], cues: Sequence[Cue], language:
         [max(step.score, _LEAVE_OUT) for step in steps[paired[0] : paired[-1] + 1]] if len(paired) else [0]
     )
     related = np.mean(scores) > (_RELATED if fit.spread else 0)
-    return [
-        Pair(
-            join_words([word for phrase in phrases[step.first : step.end] for word in phrase]),
-            round(step.probability * _plausibility(step.score), 3) if related else 0.0,
-        )
-        if step.end > step.first
-        else None
-        for step in steps
-    ]
+    pairs: list[Pair | None] = [None] * len(steps)
+    for number in paired:
+        step = steps[number]
+        confidence = step.probability * _plausibility(step.score) * related
+        if not _has_firm_edges(source, target, number, step, fit.delays[number]):
+            confidence /= 2
+        words = [word for phrase in phrases[step.first : step.end] for word in phrase]
+        pairs[number] = Pair(join_words(words), round(float(confidence), 3))
+    return pairs
 
 
 def _phrases(sentences: list[Words]) -> tuple[list[Words], NDArray[np.intp]]:
@@ -173,6 +174,15 @@ def _plausibility(score: float) -> float:
     return float(1 / (1 + np.exp(-3 - score)))
 
 
+def _has_firm_edges(source: _Text, target: _Text, number: int, step: _Step, delay: float) -> bool:
+    """Return whether each edge of a pair is at a full stop in either text, or at the same time in both."""
+    after_stop = not (number and step.first) or source.has_stop[number - 1] or target.has_stop[step.first - 1]
+    at_stop = source.has_stop[number] or target.has_stop[step.end - 1]
+    starts_together = abs(target.starts[step.first] - source.starts[number] - delay) < _SAME_TIME
+    ends_together = abs(target.ends[step.end - 1] - source.ends[number] - delay) < _SAME_TIME
+    return bool((after_stop or starts_together) and (at_stop or ends_together))
+
+
 class _Lattice:
     """The scores of every way to go on, from each sentence and each phrase in a band around its place."""
 
@@ -221,7 +231,9 @@ class _Lattice:
             posterior = forward[number][:, None] + onward[0] - forward[count][-1]
             row, column = np.unravel_index(posterior.argmax(), posterior.shape)
             first, end = int(bands[number][row]), int(bands[number + 1][column])
-            steps.append(_Step(first, end, float(np.exp(posterior.max())), moves[number][0][row, column]))
+            steps.append(
+                _Step(first, end, float(np.exp(posterior.max())), float(moves[number][0][row, column]))
+            )
         return steps[::-1]
 
     def _moves(self, number: int) -> Iterator[Floats]:
