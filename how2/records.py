@@ -39,6 +39,8 @@ class Video(Struct, kw_only=True):
     translations: dict[str, str] = {}
     duration: float | None = None
     has_picture: bool = False
+    # The index of the sound track in the corpus's language, where that is not the default one.
+    audio_track: int | None = None
     # The fields below are set only for the videos of a recipe, such as the official How2.
     split: str | None = None
     # The file that holds its entry in the recipe.

@@ -90,6 +90,11 @@ class Context:
             self._blocks[manifest] = {key: block for key, block in blocks.items() if key not in rejected}
         return self._blocks[manifest].get(video.id)
 
+    def sound(self, video: Video) -> Any:
+        """Return what identifies a video's sound: its media's hash, and any track that was chosen in it."""
+        media = self.files(video.media)
+        return media if video.audio_track is None else (media, video.audio_track)
+
     def missing_file(self, video: Video) -> str | None:
         """Return the path of the video's media or subtitles if that file has gone since `fetch`."""
         return next(

@@ -90,13 +90,14 @@ class Align(Stage[AlignSettings]):
             return None
         # The verdicts on machine text also depend on its confidence.
         is_machine = self.context.config.transcribe.enabled and lacks_text(video)
-        return sentences.digest if is_machine else sentences.content_hash, self.context.files(video.media)
+        return sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         found = {sentence.id: _unaligned(sentence) for sentence in rows.sentences}
         if spoken := [sentence for sentence in rows.sentences if sentence.text]:
             # The gmm aligner's model hears nothing above 6.8 kHz.
-            audio = stream_audio(self.workdir.resolve(str(rows.video.media)), rough=not self._is_neural)
+            media = self.workdir.resolve(str(rows.video.media))
+            audio = stream_audio(media, rough=not self._is_neural, track=rows.video.audio_track)
             aligned = _load_aligner(self._aligner_options()).align(audio, spoken)
             for sentence, result in zip(spoken, aligned.sentences, strict=True):
                 row = found[sentence.id]

@@ -40,13 +40,14 @@ class Cut(Stage[CutSettings]):
         if not (video.media and alignments):
             return None
         encoding = self.settings if self.settings.video and video.has_picture else None
-        return alignments.content_hash, self.context.files(video.media), encoding
+        return alignments.content_hash, self.context.sound(video), encoding
 
     def process(self, rows: Rows, folder: Path) -> Iterator[Clip | Flag]:
         video, spans, settings = rows.video, kept_spans(rows.alignments), self.settings
         recording = f"{video.id}.wav"
         encoding = Encoding(settings.crf, settings.preset) if settings.video else None
-        clips = cut_clips(self.workdir.resolve(str(video.media)), spans, folder, folder / recording, encoding)
+        media = self.workdir.resolve(str(video.media))
+        clips = cut_clips(media, spans, folder, folder / recording, encoding, video.audio_track)
         if lacking := len(spans) - len(clips):
             detail = f"{lacking} of {len(spans)} sentences start after the end of the media."
             if not clips:

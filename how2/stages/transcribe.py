@@ -74,7 +74,7 @@ class Transcribe(Stage[TranscribeSettings]):
         if not (self.settings.enabled and video.media):
             return None
         gaps = self._gaps(video)
-        return (self.context.files(video.media), gaps) if gaps or lacks_text(video) else None
+        return (self.context.sound(video), gaps) if gaps or lacks_text(video) else None
 
     def is_away(self, video_id: str) -> bool:
         # Hours of work must not go with one flag.
@@ -94,7 +94,7 @@ class Transcribe(Stage[TranscribeSettings]):
                     zip(gaps, recogniser.transcribe_spans(media, [*gaps.values()]), strict=True)
                 )
             else:
-                row.passages = recogniser.transcribe(media)
+                row.passages = recogniser.transcribe(media, video.audio_track)
         except Unusable as problem:
             # A recipe's video goes on with its sound and its segments.
             yield Flag(problem.reason, problem.detail, problem.retryable) if gaps else problem

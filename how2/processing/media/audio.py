@@ -16,6 +16,8 @@ _MAX_JITTER_SECONDS = 0.03
 # Converting packet by packet would cost more than decoding.
 _BATCH_SAMPLES = 1 << 15
 _FILTER_TAPS = 32  # FFmpeg's default.
+# Below this correlation, taken over one sample in so many, one stereo channel is the other's inverse.
+_INVERTED, _CORRELATION_STEP = -0.7, 16
 _SILENCE_BLOCK_SAMPLES = 10 * SAMPLE_RATE
 
 
@@ -24,13 +26,14 @@ def read_audio(path: Path) -> Samples:
     return np.concatenate(list(stream_audio(path)))
 
 
-def stream_audio(path: Path, rough: bool = False) -> Iterator[Samples]:
+def stream_audio(path: Path, rough: bool = False, track: int | None = None) -> Iterator[Samples]:
     """Yield consecutive blocks of samples. Silence stands in for a late start, a gap or a damaged packet.
 
-    `rough` resamples with a filter half as long, which is quicker and dulls the sound above 6 kHz.
+    `rough` resamples with a filter half as long, which is quicker and dulls the sound above 6 kHz. `track` is
+    the index of a stream to take in place of the default one.
     """
     position = 0
-    for start, block in _resampled_blocks(path, _FILTER_TAPS // 2 if rough else _FILTER_TAPS):
+    for start, block in _resampled_blocks(path, _FILTER_TAPS // 2 if rough else _FILTER_TAPS, track):
         refuse_too_long(to_seconds(start), path.name)
         while position < start:
             silence = np.zeros(min(start - position, _SILENCE_BLOCK_SAMPLES), np.int16)
@@ -44,10 +47,10 @@ def stream_audio(path: Path, rough: bool = False) -> Iterator[Samples]:
         raise Unusable("no_audio", f"The audio track of {path.name} is empty.")
 
 
-def _resampled_blocks(path: Path, taps: int) -> Iterator[tuple[int, Samples]]:
+def _resampled_blocks(path: Path, taps: int, track: int | None) -> Iterator[tuple[int, Samples]]:
     """Yield each block of samples after the position of its first sample."""
     with open_media(path) as container:
-        stream = audio_stream(container)
+        stream = audio_stream(container, track)
         if stream is None:
             raise Unusable("no_audio", f"{path.name} has no audio track.")
         decoder = Decoder(container, stream, path.name)
@@ -93,7 +96,9 @@ class _Resampler:
 
     def convert(self) -> Iterator[tuple[int, Samples]]:
         if self._queue.samples:
-            for mono in self._mixer.resample(self._queue.read()):
+            frame = self._queue.read()
+            assert frame
+            for mono in self._mixer.resample(_in_phase(frame) if frame.layout.nb_channels == 2 else frame):
                 yield from self._resample(mono)
 
     def finish(self) -> Iterator[tuple[int, Samples]]:
@@ -104,6 +109,21 @@ class _Resampler:
         for frame in self._converter.resample(mono):
             yield self._position, frame.to_ndarray()[0]
             self._position += frame.samples
+
+
+def _in_phase(frame: av.AudioFrame) -> av.AudioFrame:
+    """Return a stereo frame with its second channel turned over if that would cancel the first in the mix."""
+    samples = frame.to_ndarray()
+    channels = samples if frame.format.is_planar else samples.reshape(-1, 2).T
+    left, right = channels[:, ::_CORRELATION_STEP].astype(np.float64)
+    left, right = left - left.mean(), right - right.mean()
+    if left @ right >= _INVERTED * np.sqrt((left @ left) * (right @ right)):
+        return frame
+    # For integers, this cannot overflow as a minus sign would.
+    channels[1] = -channels[1] if samples.dtype.kind == "f" else ~channels[1]
+    turned = av.AudioFrame.from_ndarray(samples, frame.format.name, frame.layout.name)
+    turned.sample_rate = frame.sample_rate
+    return turned
 
 
 def _format_of(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:

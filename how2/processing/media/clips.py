@@ -16,7 +16,7 @@ from how2.processing.media.containers import open_media, video_stream
 from how2.processing.media.frames import Frame, Span, stream_frames
 from how2.processing.media.geometry import YuvConverter
 from how2.processing.media.mp4 import Encoding, Mp4Writer
-from how2.processing.media.wav import read_wav, wav_writer, write_wav
+from how2.processing.media.wav import Samples, read_wav, wav_writer, write_wav
 from how2.records import to_samples
 
 __all__ = ["CutClip", "Encoding", "cut_clips"]
@@ -37,14 +37,19 @@ class CutClip:
 
 
 def cut_clips(
-    media: Path, spans: Mapping[str, Span], folder: Path, recording: Path, encoding: Encoding | None
+    media: Path,
+    spans: Mapping[str, Span],
+    folder: Path,
+    recording: Path,
+    encoding: Encoding | None,
+    track: int | None = None,
 ) -> dict[str, CutClip]:
     """Write the whole sound to `recording`, and each span to `folder` as <name>.wav and <name>.mp4.
 
     There is no MP4 without an `encoding` or a picture. Spans may overlap and come in any order.
-    Those that are empty or lie beyond the sound are left out of the result.
+    Those that are empty or lie beyond the sound are left out of the result. `track` is as for `stream_audio`.
     """
-    kept = _write_recording(media, spans, recording)
+    kept = _write_recording(stream_audio(media, track=track), spans, recording)
     with_video = encoding is not None and _has_picture(media)
     clips = {}
     for name, (start, end) in kept.items():
@@ -62,10 +67,10 @@ def _has_picture(media: Path) -> bool:
         return video_stream(container) is not None
 
 
-def _write_recording(media: Path, spans: Mapping[str, Span], recording: Path) -> dict[str, Span]:
+def _write_recording(audio: Iterator[Samples], spans: Mapping[str, Span], recording: Path) -> dict[str, Span]:
     """Write the whole audio, padded for spans that end just after it, and return the spans it covers."""
     with atomic_file(recording) as file, wav_writer(file) as writer:
-        for block in stream_audio(media):
+        for block in audio:
             writer.writeframesraw(block.data)
         length = writer.tell()
         limit = length + to_samples(MAX_PADDING_SECONDS)

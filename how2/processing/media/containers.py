@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ MAX_HOURS = 24
 _STILLS = Disposition.attached_pic | Disposition.timed_thumbnails
 _MAX_PRIMING_SECONDS = 0.5
 _MAX_DAMAGED_SHARE = 0.1
+# These formats can be joined with `cat`. A step in their timestamps beyond these limits is such a joint.
+_JOINABLE = ("mpegts", "mpeg")
+_JOINT_BACK_SECONDS, _JOINT_AHEAD_SECONDS = 0.5, 10.0
 # PyAV 18 must be told to accept tags that are not UTF-8. Later releases always do, and refuse the argument.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
@@ -58,9 +61,10 @@ def writing(container: OutputContainer) -> Iterator[OutputContainer]:
         raise
 
 
-def audio_stream(container: InputContainer) -> AudioStream | None:
-    """Return the default audio stream, or else the first."""
-    return min(container.streams.audio, key=_player_preference, default=None)
+def audio_stream(container: InputContainer, index: int | None = None) -> AudioStream | None:
+    """Return the audio stream with this index, or else the default one, or else the first."""
+    streams = [stream for stream in container.streams.audio if index in (None, stream.index)]
+    return min(streams, key=_player_preference, default=None)
 
 
 def video_stream(container: InputContainer) -> VideoStream | None:
@@ -90,7 +94,53 @@ def read_packets(container: InputContainer, stream: Stream) -> Iterator[av.Packe
     for other in container.streams:
         if other.index != stream.index:
             other.discard = Discard.all
-    return (packet for packet in container.demux(stream) if packet.size)
+    packets = (packet for packet in container.demux(stream) if packet.size)
+    shifts = part_shifts(container)
+    return _shifted(packets, shifts, tick_seconds(stream)) if any(shifts) else packets
+
+
+def part_shifts(container: InputContainer) -> list[float]:
+    """Return the seconds to add to the timestamps of each part of MPEG streams that were joined end to end.
+
+    Each part has its own clock. It goes on where the longer of the last part's sound and picture ended.
+    """
+    if container.format.name not in _JOINABLE:
+        return []
+    with open_media(Path(container.name)) as again:
+        streams = [stream for stream in (audio_stream(again), video_stream(again)) if stream]
+        # For each stream: its parts, as their first and last times.
+        parts: dict[int, list[list[float]]] = {stream.index: [] for stream in streams}
+        last: dict[int, int] = {}
+        for packet in again.demux(streams):
+            if packet.dts is None or packet.pts is None:
+                continue
+            own, tick = parts[packet.stream_index], float(packet.time_base)
+            start, end = packet.pts * tick, (packet.pts + (packet.duration or 0)) * tick
+            if not own or _is_joint((packet.dts - last[packet.stream_index]) * tick):
+                own.append([start, end])
+            own[-1], last[packet.stream_index] = [min(own[-1][0], start), max(own[-1][1], end)], packet.dts
+    # A gap in one stream alone is no joint.
+    if len({len(each) for each in parts.values()}) != 1:
+        return []
+    spans = [
+        (min(each[0] for each in part), max(each[1] for each in part))
+        for part in zip(*parts.values(), strict=True)
+    ]
+    return [0.0, *accumulate(before[1] - after[0] for before, after in pairwise(spans))]
+
+
+def _is_joint(step_seconds: float) -> bool:
+    return not -_JOINT_BACK_SECONDS < step_seconds < _JOINT_AHEAD_SECONDS
+
+
+def _shifted(packets: Iterable[av.Packet[Any]], shifts: list[float], tick: float) -> Iterator[av.Packet[Any]]:
+    part, last = 0, None
+    for packet in packets:
+        if packet.dts is not None and packet.pts is not None:
+            part += last is not None and _is_joint((packet.dts - last) * tick)
+            last, shift = packet.dts, round(shifts[min(part, len(shifts) - 1)] / tick)
+            packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+        yield packet
 
 
 def refuse_too_long(seconds: float, name: str) -> None:

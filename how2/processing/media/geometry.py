@@ -1,5 +1,6 @@
 """This module rotates, scales and converts a stored picture as a player would."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -11,6 +12,8 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 _RGB_MATRIX = 0
+# Sizes such as 426x240 and 640x360 differ in shape by less than this.
+_SAME_SHAPE = 0.98
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class YuvConverter:
 
     def __init__(self, orientation: Orientation, first: av.VideoFrame) -> None:
         width, height = (max(2, side) for side in orientation.square_size(first))
-        self._size = width, height
+        self._size, self._orientation = (width, height), orientation
         self._reformatter = VideoReformatter()
         self._graph: Graph | None = None
         filters = [
@@ -82,29 +85,46 @@ class YuvConverter:
         self._filters = [(name, arguments) for needed, name, arguments in filters if needed]
 
     def convert(self, picture: av.VideoFrame) -> av.VideoFrame:
-        """Return the picture upright, in 8-bit 4:2:0 and at the first one's size."""
+        """Return the picture upright, in 8-bit 4:2:0 and at the first one's size, with any black bars."""
+        size = self._fitted(*(max(2, side) for side in self._orientation.square_size(picture)))
         full_range = picture.color_range == ColorRange.JPEG
         picture = self._reformatter.reformat(
             picture,
-            *self._size,
+            *size,
             "yuv420p",
             dst_colorspace=Colorspace.ITU601 if picture.colorspace == _RGB_MATRIX else None,
             dst_color_range=ColorRange.MPEG if full_range else None,
             interpolation="BICUBIC",
             threads=1,
         )
+        if size != self._size:
+            width, height = (side + side % 2 for side in self._size)
+            bars = _graph(
+                picture, [("pad", f"{width}:{height}:-1:-1"), ("scale", "{}:{}".format(*self._size))]
+            )
+            bars.vpush(picture)
+            picture = bars.vpull()
         if not self._filters:
             return picture
-        self._graph = self._graph or self._build_graph(picture)
+        self._graph = self._graph or _graph(picture, self._filters)
         self._graph.vpush(picture)
         return self._graph.vpull()
 
-    def _build_graph(self, picture: av.VideoFrame) -> Graph:
-        graph = Graph()
-        graph.threads = 1
-        source = graph.add_buffer(
-            width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1)
-        )
-        steps = [graph.add(name, arguments) for name, arguments in self._filters]
-        graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
-        return graph
+    def _fitted(self, width: int, height: int) -> tuple[int, int]:
+        """Return the size that keeps a picture's shape within the first one's."""
+        scale = min(self._size[0] / width, self._size[1] / height)
+        fitted = width * scale, height * scale
+        if min(fitted[0] / self._size[0], fitted[1] / self._size[1]) > _SAME_SHAPE:
+            return self._size
+        return max(2, int(fitted[0]) // 2 * 2), max(2, int(fitted[1]) // 2 * 2)
+
+
+def _graph(picture: av.VideoFrame, filters: Sequence[tuple[str, str | None]]) -> Graph:
+    graph = Graph()
+    graph.threads = 1
+    source = graph.add_buffer(
+        width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1)
+    )
+    steps = [graph.add(name, arguments) for name, arguments in filters]
+    graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
+    return graph

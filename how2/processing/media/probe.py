@@ -6,12 +6,15 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 from how2.common.errors import Unusable
 from how2.processing.media.containers import (
     audio_stream,
     clock_origin,
     open_media,
+    part_shifts,
+    read_packets,
     refuse_too_long,
     tick_seconds,
     video_stream,
@@ -27,6 +30,7 @@ _RIFF_PLACEHOLDER_SIZE = 0x7FFF0000
 _SLACK_SECONDS = 0.5
 _SLACK_SHARE = 0.01
 _TAIL_SECONDS = 5
+_ASIDES = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class MediaInfo:
     has_audio: bool
     has_picture: bool
     subtitle_tracks: list[SubtitleTrack]
+    # The stream index and language tag of each sound track, the default one first. Commentaries are left out.
+    audio_tracks: list[tuple[int, str | None]]
 
 
 def probe(path: Path) -> MediaInfo:
@@ -60,7 +66,8 @@ def _inspect(path: Path) -> MediaInfo:
         size, stated_size = path.stat().st_size, _stated_bytes(container, path)
         if size < stated_size:
             raise _truncated(path, f"it has {size:,} of at least {stated_size:,} bytes")
-        end = _end_of_tail(container)
+        audio_tracks = _audio_tracks(container)
+        end = _end_of_joined(container) if any(part_shifts(container)) else _end_of_tail(container)
     if end is None or _falls_short(end - origin, stated):
         # Seeking can overshoot, or miss a long last subtitle. Only reading it all is proof.
         with open_media(path) as container:
@@ -72,7 +79,15 @@ def _inspect(path: Path) -> MediaInfo:
         raise _truncated(path, f"it ends after {end - origin:.1f} of {stated:.1f} seconds")
     duration = min(end - origin, stated) if stated else end - origin
     refuse_too_long(duration, path.name)
-    return MediaInfo(duration, has_audio, has_picture, tracks)
+    return MediaInfo(duration, has_audio, has_picture, tracks, audio_tracks)
+
+
+def _audio_tracks(container: InputContainer) -> list[tuple[int, str | None]]:
+    default = audio_stream(container)
+    others = [
+        each for each in container.streams.audio if each.codec_context and not each.disposition & _ASIDES
+    ]
+    return list({each.index: each.language for each in [default, *others] if each}.items())
 
 
 def _truncated(path: Path, evidence: str) -> Unusable:
@@ -138,6 +153,13 @@ def _read(path: Path, offset: int, count: int) -> bytes:
             return file.read(count)
     except PermissionError:
         return b""
+
+
+def _end_of_joined(container: InputContainer) -> float:
+    """Return the timestamp, in seconds, at which the last of several joined parts ends."""
+    stream = audio_stream(container) or container.streams.video[0]
+    ends = ((packet.pts or 0) + (packet.duration or 0) for packet in read_packets(container, stream))
+    return max(ends, default=0) * tick_seconds(stream)
 
 
 def _end_of_tail(container: InputContainer) -> float | None:

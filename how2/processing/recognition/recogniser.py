@@ -25,13 +25,13 @@ class Recogniser:
         """Load the model, which is downloaded first if need be."""
         self._whisper = Whisper(prepare_model(options), options)
 
-    def transcribe(self, media: Path) -> list[Passage]:
+    def transcribe(self, media: Path, track: int | None = None) -> list[Passage]:
         """Return the words of each window of speech, in order of time.
 
         Raises Unusable with `wrong_language` if most speech is in another language, or with `no_speech`.
         """
         decoder = Decoder(self._whisper)
-        passages = _decode(decoder, stream_audio(media))
+        passages = _decode(decoder, stream_audio(media, track=track))
         self._check(media, decoder, [passages])
         return passages
 

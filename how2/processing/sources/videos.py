@@ -153,6 +153,10 @@ def obtain_own(
     check_license(builder.video.license, licenses)
     if media:
         builder.take_media(media[0])
+    sounds = builder.info.audio_tracks if builder.info else []
+    spoken = [index for index, tag in sounds if tag and names.is_language(tag, language)]
+    if spoken and spoken[0] != sounds[0][0]:
+        builder.video.audio_track = spoken[0]
     tracks = builder.info.subtitle_tracks if builder.info and not subtitles else []
     track = min(tracks, key=lambda track: names.preference(track.language, language), default=None)
     is_foreign = track and names.preference(track.language, language) == names.FOREIGN

@@ -49,12 +49,12 @@ class Pieces:
         self._names.add(path.name)
         return path.name
 
-    def write_sound(self, media: Path) -> str | None:
+    def write_sound(self, media: Path, track: int | None) -> str | None:
         """Write a file's sound unless an earlier report has, and return its name, if it has any."""
-        path = self.folder / f"how2-{fingerprint(os.fsencode(media), file_status(str(media)))}.wav"
+        path = self.folder / f"how2-{fingerprint(os.fsencode(media), file_status(str(media)), track)}.wav"
         if not path.is_file():
             try:
-                write_sound(media, path)
+                write_sound(media, track, path)
             except Unusable:
                 return None
         self._names.add(path.name)
@@ -148,7 +148,7 @@ class Listing:
         recording = next((each.clip.recording for each in outcome.entry.sentences if each.clip), None)
         sound = None
         if video.media and not recording and needs_wav(media := self._workdir.resolve(video.media)):
-            sound = self._pieces.write_sound(media)
+            sound = self._pieces.write_sound(media, video.audio_track)
         return {
             "sound": sound,
             "whole": _addresses(recording, video.media),

@@ -47,8 +47,8 @@ def needs_wav(media: Path) -> bool:
     return False
 
 
-def write_sound(media: Path, path: Path) -> None:
+def write_sound(media: Path, track: int | None, path: Path) -> None:
     """Write all of a file's sound as a WAV, on the clock that the manifests use."""
     with atomic_file(path) as file, wav_writer(file) as writer:
-        for block in stream_audio(media):
+        for block in stream_audio(media, track=track):
             writer.writeframesraw(block.tobytes())
