@@ -2,10 +2,12 @@
 
 usage: python scripts/benchmark_transcription.py [--data ../shared] [--model base] [--only NAME ...]
        python scripts/benchmark_transcription.py --curve [--saved FOLDER]
+       python scripts/benchmark_transcription.py --languages [--model base]
 
 Each system has one thread in a process of its own, and the two run side by side. Their times include loading
 the model and decoding the media. The subtitles serve only as references. --curve adds harder recordings,
-and shows how well the aligner's score and Whisper's confidence tell right sentences from wrong ones.
+and shows how well the aligner's score and Whisper's confidence tell right sentences from misheard ones, and
+from sentences that are planted in the place of others, as Whisper's inventions are.
 """
 
 import argparse
@@ -15,18 +17,28 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from rapidfuzz.distance import Levenshtein
+from rapidfuzz.fuzz import ratio
 
 from how2.common.console import table
-from how2.common.files import digest, write_bytes
+from how2.common.errors import Unusable
+from how2.common.files import digest, read_text, write_bytes
 from how2.processing.media.audio import read_audio, stream_audio
-from how2.processing.recognition.machine_text import MIN_AGREEMENT, Passage, TimedWord, machine_sentences
+from how2.processing.recognition.machine_text import (
+    MIN_CONFIDENCE,
+    MIN_SCORE,
+    Passage,
+    TimedWord,
+    machine_sentences,
+)
 from how2.processing.recognition.models import prepare_model
 from how2.processing.recognition.options import RecogniserOptions
 from how2.processing.recognition.recogniser import Recogniser
@@ -47,7 +59,10 @@ HARDER = ["talks/noisy/*.m4a", "videos/friday.mp4", "videos/sintel.mp3"]
 SPOKEN = {"mammals": (12.5, 75), "polar-mammals": (12, 100)}
 # A sentence is wrong if its word error rate is above this.
 WRONG = 0.25
-THRESHOLDS = np.arange(0, 1, 0.05)
+THRESHOLDS = np.arange(20) / 20
+# The share of right sentences that each of the two thresholds may cost.
+MOST_LOST = 0.02
+PLANT_EVERY = 5
 
 
 class Run(msgspec.Struct):
@@ -74,7 +89,7 @@ class Scored(NamedTuple):
 
     @property
     def is_kept(self):
-        return self.score * self.confidence >= MIN_AGREEMENT
+        return self.score >= MIN_SCORE and self.confidence >= MIN_CONFIDENCE
 
 
 def with_how2(options, recordings):
@@ -178,45 +193,73 @@ def print_comparison(lessons, ours, theirs, scored):
     print(f"how2 takes {ours.cpu_seconds / theirs.cpu_seconds:.2f} times faster-whisper's time.")
 
 
-def best_threshold(values, wrong):
-    """Return the threshold at which the fewest sentences are wrongly kept or wrongly dropped."""
-    return min(THRESHOLDS, key=lambda threshold: np.sum((values >= threshold) == wrong))
+def plant_sentences(aligner, media, sentences, others):
+    """Return some of the sentences as Scored, with the text of one of `others` in place of what is said."""
+    planted, places = list(sentences), range(0, len(sentences), PLANT_EVERY)
+    # TIMIT's speakers read some of the same sentences.
+    unsaid = [other for other in others if all(ratio(other.text, each.text) < 60 for each in sentences)]
+    for place in places:
+        other = min(unsaid, key=lambda other: abs(len(other.text) - len(sentences[place].text)))
+        planted[place] = replace(sentences[place], text=other.text)
+    aligned = aligner.align(stream_audio(media), planted).sentences
+    return [Scored(media.stem, planted[place].text, aligned[place].score, 1.0, 1, 1) for place in places]
 
 
-def print_curve(sentences):
-    """Print how each measure separates the sentences, and what each threshold of their product keeps."""
+def best_threshold(right):
+    """Return the highest threshold that drops no more than MOST_LOST of the right sentences' values."""
+    return max(threshold for threshold in THRESHOLDS if np.mean(right < threshold) <= MOST_LOST)
+
+
+def print_curve(title, field, sentences):
+    """Print how well a field of Scored tells right sentences from wrong ones, at each threshold."""
     from sklearn.metrics import roc_auc_score
 
-    score, confidence, wrong, recording = (
-        np.array([getattr(each, field) for each in sentences])
-        for field in ("score", "confidence", "is_wrong", "recording")
+    values, wrong, recordings = (
+        np.array([getattr(each, name) for each in sentences]) for name in (field, "is_wrong", "recording")
     )
-    print(f"\n{len(sentences)} sentences of {len(set(recording))} recordings, {wrong.sum()} of them wrong\n")
-    rows = [("measure", "area under ROC", "threshold", "held-out thresholds", "right kept", "wrong dropped")]
-    for name, values in {"score": score, "confidence": confidence, "product": score * confidence}.items():
-        fitted = {
-            each: best_threshold(values[recording != each], wrong[recording != each]) for each in recording
-        }
-        kept = values >= [fitted[each] for each in recording]
-        rows.append(
-            (
-                name,
-                f"{roc_auc_score(~wrong, values):.2f}",
-                f"{best_threshold(values, wrong):.2f}",
-                f"{min(fitted.values()):.2f}-{max(fitted.values()):.2f}",
-                f"{kept[~wrong].mean():.1%}",
-                f"{1 - kept[wrong].mean():.1%}",
-            )
-        )
-    print(table(rows, "<>>>>>"), end="\n\n")
-    rows = [("product at least", "right kept", "wrong dropped", "WER of those kept")]
-    for threshold in THRESHOLDS:
-        kept = score * confidence >= threshold
-        rate = error_rate_within([each for each, is_kept in zip(sentences, kept, strict=True) if is_kept])
-        rows.append(
-            (f"{threshold:.2f}", f"{kept[~wrong].mean():.1%}", f"{1 - kept[wrong].mean():.1%}", f"{rate:.1%}")
-        )
-    print(table(rows, ">>>>"))
+    print(f"\n{title}, by {field}: {len(sentences)} sentences, {wrong.sum()} of them wrong")
+    print(f"Area under the ROC curve: {roc_auc_score(~wrong, values):.2f}")
+    # Each recording is judged by a threshold that was fitted on the others.
+    fitted = {each: best_threshold(values[~wrong & (recordings != each)]) for each in recordings}
+    thresholds = {
+        **{f"{threshold:.2f}": threshold for threshold in THRESHOLDS},
+        f"fitted: {best_threshold(values[~wrong]):.2f}": best_threshold(values[~wrong]),
+        f"held out: {min(fitted.values()):.2f}-{max(fitted.values()):.2f}": np.array(
+            [*map(fitted.get, recordings)]
+        ),
+    }
+    rows = [
+        (name, f"{np.mean((values >= threshold)[~wrong]):.1%}", f"{np.mean((values < threshold)[wrong]):.1%}")
+        for name, threshold in thresholds.items()
+    ]
+    print(table([("at least", "right kept", "wrong dropped"), *rows], ">>>"))
+
+
+def print_curves(aligner, recordings, recognised, scored):
+    """Print the curves for the sentences that Whisper misheard, and for sentences that nobody said."""
+    real, others = [*chain(*scored)], [*chain(*recognised)]
+    print_curve("Misheard", "score", real)
+    print_curve("Misheard", "confidence", real)
+    planted = [plant_sentences(aligner, *pair, others) for pair in zip(recordings, recognised, strict=True)]
+    print_curve("Planted", "score", [*(each for each in real if not each.is_wrong), *chain(*planted)])
+
+
+def print_languages(data, options):
+    """Print the word error rate on FLEURS' read sentences, and how many have the confidence to be kept."""
+    rows = [("language", "recordings", "set aside", "WER", "sentences", "confident")]
+    for language in ("de", "es", "fr"):
+        recogniser = Recogniser(replace(options, language=language))
+        recordings, found = sorted(data.glob(f"languages/{language}/fleurs-*.ogg")), {}
+        for media in recordings:
+            with suppress(Unusable):
+                found[media] = machine_sentences(recogniser.transcribe(media), language=language)
+        references = [words_of([read_text(media.with_suffix(".txt"))]) for media in recordings]
+        hypotheses = [words_of(each.text for each in found.get(media, [])) for media in recordings]
+        rate = sum(map(Levenshtein.distance, references, hypotheses)) / sum(map(len, references))
+        confident = [each.confidence >= MIN_CONFIDENCE for each in chain(*found.values())]
+        set_aside = len(recordings) - len(found)
+        rows.append((language, len(recordings), set_aside, f"{rate:.1%}", len(confident), sum(confident)))
+    print(table(rows, "<>>>>>"))
 
 
 def main():
@@ -228,10 +271,14 @@ def main():
         "--only", nargs="+", choices=[Path(name).stem for name in LESSONS], help="these lessons"
     )
     parser.add_argument("--curve", action="store_true")
+    parser.add_argument("--languages", action="store_true", help="measure German, Spanish and French instead")
     parser.add_argument("--saved", type=Path, help="a folder that keeps Whisper's output for the next run")
     parser.add_argument("--jobs", type=int, default=2, help="1 runs the systems in turn")
     arguments = parser.parse_args()
     data, options = arguments.data / "data", RecogniserOptions(model=arguments.model, device="cpu", threads=1)
+    if arguments.languages:
+        print_languages(data, options)
+        return
     lessons = [data / name for name in LESSONS if not arguments.only or Path(name).stem in arguments.only]
     harder = [path for pattern in HARDER for path in sorted(data.glob(pattern))] if arguments.curve else []
 
@@ -249,7 +296,7 @@ def main():
     scored = [score_sentences(aligner, *pair) for pair in zip(lessons + harder, recognised, strict=True)]
     print_comparison(lessons, ours, theirs, scored[: len(lessons)])
     if arguments.curve:
-        print_curve([sentence for each in scored for sentence in each])
+        print_curves(aligner, lessons + harder, recognised, scored)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,12 @@ class Align(Stage[AlignSettings]):
     def apply_threshold(self, video: Video, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
         threshold = self.settings.min_score
         sentences = self.workdir.sentences.of(video.id) if lacks_text(video) else []
-        confidences = {each.id: each.confidence for each in sentences if each.confidence is not None}
+        # Whisper's doubt about its own words says nothing of a person's correction.
+        confidences = {
+            each.id: 1.0 if each.written else each.confidence
+            for each in sentences
+            if each.confidence is not None
+        }
         rows = [_with_verdict(row, self.settings, confidences.get(row.id)) for row in rows]
         yield from rows
         if confidences and not any(row.keep for row in rows):

@@ -13,9 +13,9 @@ from how2.records import SAMPLE_RATE, to_samples
 from tests.videos import SAMPLE
 
 # What is said in boil-an-egg, with times that lie in the pauses around it.
-FIRST = "Today I'm going to show you how to boil an egg.", 1.3, 5.3
-SECOND = "Fill a small pot with water and bring it to a boil.", 5.3, 9.1
-THIRD = "Lower the egg into the water with a spoon, so that the shell doesn't crack.", 9.1, 14.4
+FIRST = "Today I'm going to show you how to boil an egg.", 1.3, 4.8
+SECOND = "Fill a small pot with water and bring it to a boil.", 4.8, 9.2
+THIRD = "Lower the egg into the water with a spoon, so that the shell doesn't crack.", 9.2, 14.0
 
 
 @cache

@@ -3,7 +3,7 @@ import pytest
 
 from how2.common.errors import How2Error, Unusable
 from how2.processing.media.audio import read_audio
-from how2.processing.recognition.machine_text import machine_sentences
+from how2.processing.recognition.machine_text import MIN_CONFIDENCE, machine_sentences
 from how2.processing.recognition.whisper import Whisper
 from tests.recognition.sounds import (
     FIRST,
@@ -30,9 +30,9 @@ def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_
     assert [each.id for each in sentences] == ["talk_0", "talk_1"]
     assert error_rate([first], FIRST) < 0.15 and error_rate([second], SECOND) < 0.15
     assert [first.start, first.end, second.start, second.end] == pytest.approx(
-        [60.3, 63.6, 99.3, 102.4], abs=0.6
+        [60.2, 63.1, 98.9, 102.5], abs=0.3
     )
-    assert all(0.7 < each.confidence <= 1 for each in sentences)
+    assert all(MIN_CONFIDENCE < each.confidence <= 1 for each in sentences)
     assert first.confidence != second.confidence
 
 
@@ -124,6 +124,21 @@ def test_lost_punctuation_is_restored(recogniser, tmp_path, monkeypatch):
     monkeypatch.setattr(Whisper, "decode", bare_once)
     sentences = heard(recogniser, recording(tmp_path, speech(FIRST, THIRD)))
     assert [each.text[-1] for each in sentences] == ["."] * 3
+
+
+def test_a_few_words_are_taken_to_be_in_the_recordings_language(recogniser, tmp_path, monkeypatch):
+    guesses = iter(["en", "cy"])
+    monkeypatch.setattr(Whisper, "detect_language", lambda self, encoding: {next(guesses): 1.0})
+    _, short = recogniser.transcribe_spans(recording(tmp_path, lesson()), [FIRST[1:], (SECOND[1], 6.3)])
+    assert "small" in machine_sentences(short)[0].text.lower()
+
+
+def test_words_that_may_be_sung_lose_confidence(recogniser, tmp_path, monkeypatch):
+    media = recording(tmp_path, speech(FIRST))
+    spoken = heard(recogniser, media)[0].confidence
+    # Whisper gives about this much for singing over a band.
+    monkeypatch.setattr(Whisper, "no_speech_probability", lambda self, encoding: 0.45)
+    assert heard(recogniser, media)[0].confidence < 0.8 * spoken
 
 
 def test_a_loop_that_never_ends_gives_no_text(recogniser, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from tests.commands import how2, kill_when, reasons, rows
 from tests.recognition.sounds import FIRST, SECOND, THIRD, music, recording, silence, speech
 from tests.runner.test_cluster import cluster  # noqa: F401
 from tests.sources.test_how2_300h import assert_official, offline, verified
-from tests.videos import vtt, write_times
+from tests.videos import NAMES, copy_sample, vtt, write_times
 
 pytestmark = pytest.mark.slow
 
@@ -141,13 +141,20 @@ def test_limits_and_thresholds_change_without_whisper(work):
 
 
 def test_the_aligner_drops_an_invented_sentence_however_sure_whisper_is(work):
-    bare, music = rows(work, "transcriptions")
+    (bare,) = of(work, "transcriptions", "bare")
     words = enumerate(["Thanks", "for", "watching."])
     bare["passages"].insert(0, [[f" {word}", 1 + n / 2, 1.5 + n / 2, [1.0]] for n, word in words])
-    (work / "manifests/transcriptions.jsonl").write_text(f"{json.dumps(bare)}\n{json.dumps(music)}\n")
+    (work / "manifests/transcriptions.jsonl").write_text(json.dumps(bare))
     for command in ("segment", "align"):
         how2(command, "-j", 1, "-w", work)
     assert [row["keep"] for row in of(work, "alignments", "bare")] == [False, True, True]
+
+
+def test_a_corrected_sentence_is_kept_whatever_whispers_confidence_was(work):
+    (work / "right.tsv").write_text("id\ttext\nbare_0\tToday I am going to show you how to boil an egg.\n")
+    how2("segment", "--corrections", work / "right.tsv", "-j", 1, "-w", work)
+    how2("align", "--min-confidence", 1, "-j", 1, "-w", work)
+    assert [row["keep"] for row in of(work, "alignments", "bare")] == [True, False]
 
 
 def test_a_wrong_model_name_is_refused_and_not_remembered(work):
@@ -171,6 +178,23 @@ def test_a_killed_run_is_finished_on_dask(cluster, tiny, tmp_path):  # noqa: F81
         for row in rows(work, "transcriptions")
     }
     assert all(is_close(texts[name], each) for name, each in said.items())
+
+
+def test_machine_text_stays_out_of_val_and_test(tiny, tmp_path):
+    sources = copy_sample(tmp_path / "sources", NAMES[1:3])
+    for number, said in enumerate((FIRST, SECOND, THIRD)):
+        recording(sources, speech(said), name=f"bare{number}")
+    work = tmp_path / "work"
+    how2("fetch", sources, "-j", 1, "-w", work)
+    for command in (
+        ["transcribe", "--transcribe", "--asr-model", tiny],
+        ["segment"],
+        ["align"],
+        ["assemble"],
+    ):
+        how2(*command, "-j", 1, "-w", work)
+    origins = {name: {each.origin for each in split} for name, split in Corpus(work).items()}
+    assert origins == {"train": {"machine"}, "val": {"subtitles"}, "test": {"subtitles"}}
 
 
 def test_downloads_take_videos_without_subtitles_only_under_the_flag(site, tmp_path):

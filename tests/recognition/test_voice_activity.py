@@ -25,7 +25,7 @@ def test_a_long_pause_is_cut_out_and_the_frames_keep_their_times():
 
 def test_a_very_long_pause_ends_the_window():
     windows = speech_windows([speech(FIRST), silence(20), speech(FIRST)])
-    assert [window.times[window.is_speech][0] for window in windows] == pytest.approx([0.2, 24.2], abs=0.3)
+    assert [window.times[window.is_speech][0] for window in windows] == pytest.approx([0.2, 23.7], abs=0.3)
 
 
 def test_windows_fit_whisper_and_end_in_pauses_however_the_audio_arrives():

@@ -30,7 +30,11 @@ _LOOP_NGRAM = 4
 _UNPUNCTUATED_WORDS = 30
 # A window is in another language if that is this many times as probable as the expected one.
 _FOREIGN_ODDS = 10
+# A word or two do not show their language, so less speech than this goes with the rest of the recording.
+_IDENTIFIABLE_SECONDS = 2.0
 _NO_SPEECH_PROBABILITY = 0.55
+# Singing makes "no speech" more probable, so that lowers the confidence. So does music next to speech.
+_NO_SPEECH_WEIGHT = 0.5
 # Whisper takes the spoken forms of these languages for one another.
 _SIMILAR_LANGUAGES = [
     {"as", "bn"},
@@ -67,10 +71,11 @@ class Decoder:
         if window.speech_seconds < _SHORTEST_SPEECH_SECONDS:
             return
         encoding = self._whisper.encode(window)
-        language = self._spoken_language(encoding)
+        language = self._spoken_language(encoding, window)
+        no_speech = self._whisper.no_speech_probability(encoding)
         if language != self._whisper.language:
             # Whisper names a language for music too.
-            if self._whisper.no_speech_probability(encoding) < _NO_SPEECH_PROBABILITY:
+            if no_speech < _NO_SPEECH_PROBABILITY:
                 self.languages[language] += window.speech_seconds
             return
 
@@ -91,16 +96,19 @@ class Decoder:
             # Whisper copies its prompt's style, so only punctuated text becomes one.
             if not failed and _has_punctuation(words):
                 self._prompt = (self._prompt + tokens)[-_PROMPT_TOKENS:]
-            yield [_timed(word, window) for word in words]
+            yield [_timed(word, window, 1 - _NO_SPEECH_WEIGHT * no_speech) for word in words]
 
     def _lost_punctuation(self, words: list[RecognisedWord]) -> bool:
         """Return whether a long text is bare, unless the recording has been so all along, as Thai is."""
         is_expected = bool(self._prompt) or not self.languages
         return is_expected and len(words) >= _UNPUNCTUATED_WORDS and not _has_punctuation(words)
 
-    def _spoken_language(self, encoding: Encoding) -> str:
+    def _spoken_language(self, encoding: Encoding, window: Window) -> str:
         """Return the expected language, unless another is far more probable."""
-        expected, probabilities = self._whisper.language, self._whisper.detect_language(encoding)
+        expected = self._whisper.language
+        if window.speech_seconds < _IDENTIFIABLE_SECONDS <= self.languages.get(expected, 0):
+            return expected
+        probabilities = self._whisper.detect_language(encoding)
         accepted = {expected}.union(*(group for group in _SIMILAR_LANGUAGES if expected in group))
         best = max(probabilities, key=probabilities.__getitem__)
         is_foreign = probabilities[best] > _FOREIGN_ODDS * sum(
@@ -129,13 +137,16 @@ def _has_punctuation(words: list[RecognisedWord]) -> bool:
     return any(unicodedata.category(word.text[-1]) == "Po" for word in words)
 
 
-def _timed(word: RecognisedWord, window: Window) -> TimedWord:
-    """Return the word with the times of the speech within its frames, so that pauses lie between words."""
+def _timed(word: RecognisedWord, window: Window, scale: float) -> TimedWord:
+    """Return the word with the times of the speech within its frames, so that pauses lie between words.
+
+    Its tokens' probabilities are multiplied by `scale`.
+    """
     frames = window[word.first_frame : max(word.end_frame, word.first_frame + 1)]
     times = frames.times[frames.is_speech] if frames.speech_seconds else frames.times
     # Whisper gives a word the pause before it, and with that the end of the last word or a stray sound.
     runs = np.split(times, np.flatnonzero(np.diff(times) > _PAUSE_SECONDS) + 1)
     times = next(run for run in reversed(runs) if 2 * len(run) >= max(map(len, runs)))
     start, end = round(float(times[0]), 3), round(float(times[-1]) + FRAME_SECONDS, 3)
-    probabilities = [round(each, 3) for each in word.probabilities]
+    probabilities = [round(each * scale, 3) for each in word.probabilities]
     return TimedWord(word.text.replace("\ufffd", ""), start, end, probabilities)
