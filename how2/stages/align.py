@@ -13,7 +13,6 @@ from how2.common.errors import Flag, Unusable
 from how2.common.settings import Device, File, Model, NotNegative, Option, Settings
 from how2.processing.alignment import aligners
 from how2.processing.alignment.result import AlignerOptions
-from how2.processing.media.audio import stream_audio
 from how2.processing.recognition import machine_text
 from how2.records import Alignment, Sentence, Video
 from how2.runner.stage import Rows, Stage
@@ -93,6 +92,8 @@ class Align(Stage[AlignSettings]):
         return sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
+        from how2.processing.media.audio import stream_audio
+
         found = {sentence.id: _unaligned(sentence) for sentence in rows.sentences}
         if spoken := [sentence for sentence in rows.sentences if sentence.text]:
             # The gmm aligner's model hears nothing above 6.8 kHz.

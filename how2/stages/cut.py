@@ -8,7 +8,6 @@ from msgspec import Meta
 
 from how2.common.errors import Flag, Unusable
 from how2.common.settings import Option, Settings
-from how2.processing.media.clips import Encoding, cut_clips
 from how2.records import Alignment, Clip, Video
 from how2.runner.stage import Rows, Stage
 
@@ -43,6 +42,8 @@ class Cut(Stage[CutSettings]):
         return alignments.content_hash, self.context.sound(video), encoding
 
     def process(self, rows: Rows, folder: Path) -> Iterator[Clip | Flag]:
+        from how2.processing.media.clips import Encoding, cut_clips
+
         video, spans, settings = rows.video, kept_spans(rows.alignments), self.settings
         recording = f"{video.id}.wav"
         encoding = Encoding(settings.crf, settings.preset) if settings.video else None

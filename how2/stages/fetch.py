@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from langcodes import tag_is_valid
 from msgspec import Meta, convert
@@ -14,17 +14,17 @@ from msgspec import Meta, convert
 from how2.common.errors import Flag, How2Error
 from how2.common.settings import Count, File, FileOrFolder, NotNegative, Option, Positive, Settings, Source
 from how2.processing.sources import ids
-from how2.processing.sources.discovery import Discovery
-from how2.processing.sources.official.discovery import ReleaseOptions, discover_official
-from how2.processing.sources.official.obtain import obtain_official
-from how2.processing.sources.online.download import Download
 from how2.processing.sources.online.listing import Listings
 from how2.processing.sources.online.network import DownloadOptions, Network
-from how2.processing.sources.videos import SourceVideo, VideoBuilder, obtain_own
 from how2.processing.text.language import base_language
 from how2.processing.translation.tracks import ALL
 from how2.records import Video
 from how2.runner.stage import Stage
+
+# PyAV and requests are slow to load, and every command imports every stage for its settings.
+if TYPE_CHECKING:
+    from how2.processing.sources.online.download import Download
+    from how2.processing.sources.videos import SourceVideo
 
 # The bundled sample's folder within a work folder.
 SAMPLE = "sample"
@@ -121,6 +121,8 @@ class Fetch(Stage[FetchSettings]):
         self._network.start_run()
         before = ids.read_register(self.workdir)
         if self.settings.subset:
+            from how2.processing.sources.official.discovery import ReleaseOptions, discover_official
+
             options = convert(self.settings, ReleaseOptions, from_attributes=True)
             found, passed_over = discover_official(self.workdir, options, self._network, self.context.files)
             register = ids.Register(sorted(found), {}, passed_over)
@@ -153,13 +155,16 @@ class Fetch(Stage[FetchSettings]):
         downloads = self._sources[video.id].url and not self.settings.offline
         return None if downloads else self.context.config.timeout or 1800
 
-    def load(self, video: Video) -> tuple[str, SourceVideo]:
+    def load(self, video: Video) -> tuple[str, "SourceVideo"]:
         return video.id, self._sources[video.id]
 
     def is_away(self, video_id: str) -> bool:
         return video_id not in self.context.discarded
 
-    def process(self, rows: tuple[str, SourceVideo], folder: Path) -> Iterator[Video | Flag]:
+    def process(self, rows: tuple[str, "SourceVideo"], folder: Path) -> Iterator[Video | Flag]:
+        from how2.processing.sources.official.obtain import obtain_official
+        from how2.processing.sources.videos import VideoBuilder, obtain_own
+
         video_id, source = rows
         builder = VideoBuilder(video_id, source, self.workdir, folder, self.path(video_id))
         if source.candidates:
@@ -176,11 +181,15 @@ class Fetch(Stage[FetchSettings]):
         options = replace(options, without_subtitles=self.context.config.transcribe.enabled)
         return Network(self.workdir.state / "pace", options, self.options.ytdlp_flags)
 
-    def _download(self, video_id: str) -> Download:
+    def _download(self, video_id: str) -> "Download":
+        from how2.processing.sources.online.download import Download
+
         return Download(self.workdir.root / "downloads" / video_id, self._network, self.options.retry_failed)
 
-    def _discover_own(self, before: ids.Register) -> tuple[dict[str, SourceVideo], ids.Register]:
+    def _discover_own(self, before: ids.Register) -> tuple[dict[str, "SourceVideo"], ids.Register]:
         """Return the videos in the user's sources by id, and the register with their ids."""
+        from how2.processing.sources.discovery import Discovery
+
         settings = self.settings
         listings = Listings(self.workdir.state / "listings.json", self._network, self.options.retry_failed)
         try:
@@ -205,8 +214,8 @@ class Fetch(Stage[FetchSettings]):
         return videos, ids.Register(sorted(videos), given, contents=hashes)
 
     def _without_leftovers(
-        self, found: dict[str, SourceVideo], before: ids.Register
-    ) -> dict[str, SourceVideo]:
+        self, found: dict[str, "SourceVideo"], before: ids.Register
+    ) -> dict[str, "SourceVideo"]:
         """Drop the subtitles whose media is away, which would otherwise pass for new videos without sound."""
         away = {
             ids.key_name(key)

@@ -34,6 +34,16 @@ def test_help_imports_nothing_heavy():
     }
 
 
+def test_the_stages_settings_load_no_media_model_or_network_library():
+    program = "import sys, how2.pipeline.run; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert "how2.stages.cut" in loaded and not {"av", "numba", "requests", "torch", "yt_dlp"} & {
+        *loaded.split()
+    }
+
+
 def test_the_docs_list_every_setting_with_its_default():
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert yaml.safe_load(page.split("```yaml")[1].split("```")[0]) == msgspec.to_builtins(config.build({}))
@@ -69,7 +79,7 @@ def test_stage_by_stage_with_status_as_the_guide(tmp_path):
         ("align:\n  min_score: 40", "align.min_score"),
         ("cut: yes", "cut"),
         ("align: [", "not valid YAML"),
-        ("language: pt", "--aligner ctc"),
+        ("language: xyz", "xyz"),
     ],
 )
 def test_a_bad_config_is_named_before_any_work_and_is_not_remembered(tmp_path, text, named):

@@ -1,10 +1,10 @@
-"""Compute one vector for every 16 frames of a video. Importing this module imports no torch."""
+"""Compute one vector for every 16 frames of a video. Importing this module loads neither torch nor PyAV."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from how2.common.errors import How2Error, Unusable, missing_extra
 from how2.common.neural import check_model_folder
-from how2.processing.media.frames import Frame, stream_frames
+
+if TYPE_CHECKING:
+    from how2.processing.media.frames import Frame
 
 RESNEXT = "resnext101-kinetics"
 WINDOW_FRAMES = 16
@@ -48,7 +50,7 @@ class Encoder(Protocol):
     frames_per_window: int
     windows_per_batch: int
 
-    def preprocess(self, frame: Frame) -> NDArray[Any]:
+    def preprocess(self, frame: "Frame") -> NDArray[Any]:
         """Return the frame as the model's input, (3, height, width)."""
 
     def encode(self, images: NDArray[Any]) -> NDArray[np.float32]:
@@ -64,6 +66,8 @@ class Extractor:
 
     def extract(self, media: Path) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         """Return a video's vectors, (windows, dimensions), and each window's start and end in seconds."""
+        from how2.processing.media.frames import stream_frames
+
         encoder = self.encoder
         windows = split_windows(stream_frames(media), encoder.frames_per_window, encoder.preprocess)
         batches = iter(lambda: list(islice(windows, encoder.windows_per_batch)), [])
@@ -110,7 +114,7 @@ def load_extractor(options: VisualOptions, threads: int = 1) -> Extractor:
 
 
 def split_windows(
-    frames: Iterable[Frame], samples: int, preprocess: Callable[[Frame], NDArray[Any]]
+    frames: Iterable["Frame"], samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
 ) -> Iterator[Window]:
     """Yield windows that do not overlap, each with `samples` evenly spaced frames, preprocessed.
 
