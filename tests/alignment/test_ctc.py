@@ -9,9 +9,11 @@ import torch
 import transformers
 
 import how2
+from how2.processing.alignment.aligners import check
 from how2.processing.alignment.ctc.model import CtcModel
 from how2.processing.alignment.ctc.search import force
 from how2.processing.alignment.ctc.spelling import Speller
+from how2.processing.alignment.result import AlignerOptions
 
 
 @pytest.mark.parametrize(
@@ -27,6 +29,27 @@ from how2.processing.alignment.ctc.spelling import Speller
 )
 def test_a_word_is_spelled_in_the_models_letters(letters, language, written, spelled):
     assert Speller(set(letters), language).spell(written) == [[spelled]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fitting", "other"),
+    [
+        ("README.md", "---\nlanguage: pt\ntags: [audio]\n---\n# A model", "pt-BR", "en"),
+        ("README.md", "---\r\nlanguage:\r\n- no\r\n- deu\r\n---\r\n", "nb", "fr"),
+        (
+            "vocab.json",
+            json.dumps(dict.fromkeys([*string.ascii_uppercase, "'", "|", "<pad>"], 0)),
+            "en-GB",
+            "de",
+        ),
+    ],
+)
+def test_a_model_for_another_language_is_refused(tmp_path, name, content, fitting, other):
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / name).write_bytes(content.encode())
+    check(AlignerOptions(aligner="ctc", model=str(tmp_path), language=fitting))
+    with pytest.raises(how2.How2Error, match=f"not for {other}"):
+        check(AlignerOptions(aligner="ctc", model=str(tmp_path), language=other))
 
 
 def test_the_audio_chooses_among_readings():

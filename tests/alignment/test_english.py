@@ -70,6 +70,11 @@ def test_the_usual_reading_is_offered(pronouncer, written, said):
     assert can_say(spoken_forms(written, pronouncer), said.split())
 
 
+def test_money_without_a_whole_part_is_read(pronouncer):
+    assert can_say(spoken_forms("$.00", pronouncer), ["zero", "dollars"])
+    assert can_say(spoken_forms("$.50", pronouncer), ["fifty", "cents"])
+
+
 def test_neighbours_change_a_reading(pronouncer):
     assert can_say(spoken_forms("1/2", pronouncer, before="1"), ["and", "a", "half"])
     assert not can_say(spoken_forms("1/2", pronouncer), ["and", "a", "half"])

@@ -8,21 +8,29 @@ import pytest
 from how2.processing.alignment.aligners import load_aligner
 from how2.processing.alignment.result import AlignerOptions
 from how2.records import Sentence
-from tests.alignment.checks import RATE, spans, true_spans
+from tests.alignment.checks import RATE, UNSPOKEN, spans, true_spans
 
 
-def test_a_long_recording_keeps_its_place_in_little_memory(talk):
-    aligner, peaks = load_aligner(AlignerOptions()), {}
-    for repeats in (1, 3, 15):
-        tracemalloc.start()
-        result = aligner.align(
-            [talk.samples] * repeats,
-            [Sentence(id="", video_id="", text=text) for text in talk.texts * repeats],
-        )
-        peaks[repeats] = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+@pytest.mark.slow
+def test_three_hours_without_times_are_placed_as_one_minute_is_and_in_little_memory(talk):
+    """Half way through come ten minutes of noise, and sentences that nobody says."""
     seconds = len(talk.samples) / RATE
-    expected = np.vstack([true_spans(talk.rows) + repeat * seconds for repeat in range(15)])
-    assert spans(result.sentences) == pytest.approx(expected, abs=0.12)
-    growth_in_three_hours = (peaks[15] - peaks[3]) / (12 * seconds) * 3 * 3600
-    assert growth_in_three_hours < 400e6
+    half = round(1.5 * 3600 / seconds)
+    noise = np.random.default_rng(0).normal(0, 300, 60 * RATE).astype(np.int16)
+    texts = [*talk.texts * half, *UNSPOKEN[:2], *talk.texts * half]
+    aligner, sentences = (
+        load_aligner(AlignerOptions()),
+        [Sentence(id="", video_id="", text=each) for each in texts],
+    )
+    tracemalloc.start()
+    found = aligner.align(
+        [*[talk.samples] * half, *[noise] * 10, *[talk.samples] * half], sentences
+    ).sentences
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    each_side = half * len(talk.texts)
+    starts = [repeat * seconds + 600 * (repeat >= half) for repeat in range(2 * half)]
+    expected = np.vstack([true_spans(talk.rows) + start for start in starts])
+    assert abs(spans(found[:each_side] + found[-each_side:]) - expected).max() < 0.12
+    assert max(each.score for each in found[each_side:-each_side]) < 0.5
+    assert peak < 300e6

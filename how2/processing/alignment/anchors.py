@@ -6,7 +6,7 @@ through the recording a stretch at a time, so its cost is linear.
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ _MOST_PER_UNIT = 4.0
 # In nats: for leaving the text, and for passing over any of it.
 _GAP_COST, _JUMP_COST = np.float32(5), np.float32(30)
 _NEVER = np.float32(-1e9)
+# A plausible word lasts at most this many times as long as is usual for its units, and this many steps more.
+_MOST_DRAWN_OUT, _FINAL_LENGTHENING = 1.8, 8
 
 
 class _Scope(NamedTuple):
@@ -90,6 +92,18 @@ def find_anchors(
         anchors += found
         start, token = (found[-1].end_step, found[-1].token + 1) if found else (limit, token)
     return _in_order(anchors)
+
+
+def plausible(anchors: Sequence[Anchor], shortest_run: int) -> list[Anchor]:
+    """Return the anchors less those that come by chance: drawn-out words, and runs of too few units."""
+    if not anchors:
+        return []
+    tokens, steps, units = np.array(
+        [(each.token, len(each.units), 1 + np.count_nonzero(np.diff(each.units))) for each in anchors]
+    ).T
+    brisk = steps <= _MOST_DRAWN_OUT * np.median(steps / units) * units + _FINAL_LENGTHENING
+    runs = ((np.diff(tokens, prepend=-2) > 1) | ~brisk).cumsum()
+    return list(compress(anchors, brisk & (np.bincount(runs, units * brisk)[runs] >= shortest_run)))
 
 
 def _in_order(anchors: Sequence[Anchor]) -> list[Anchor]:

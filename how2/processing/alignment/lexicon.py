@@ -58,9 +58,9 @@ def _read_phones(written: str) -> Pronunciation:
         if unknown := [name for name in names if name not in SPEECH_PHONES]:
             raise ValueError(f"{unknown[0]} is not a phone. Use IPA, or these: {' '.join(SPEECH_PHONES)}.")
         return phone_ids(" ".join(names))
-    phones, unknown = from_ipa(written)
-    if unknown:
-        raise ValueError(f"{unknown[0]} is not a phone in IPA.")
+    phones, strange = from_ipa(written)
+    if strange:
+        raise ValueError(f"{strange[0]} is not a phone in IPA.")
     return phones
 
 

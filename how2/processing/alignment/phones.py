@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import groupby
 
 Pronunciation = tuple[int, ...]
@@ -58,7 +59,8 @@ def phone_ids(phones: str) -> Pronunciation:
     return tuple(_IDS[name] for name in phones.split())
 
 
-def from_ipa(ipa: str) -> tuple[Pronunciation, list[str]]:
+@lru_cache(50_000)
+def from_ipa(ipa: str) -> tuple[Pronunciation, str]:
     """Return the phones of an IPA transcription, and any letters in it that are not IPA.
 
     Stress, tone, length and the finer diacritics are ignored, and a doubled sound is one phone.
@@ -66,4 +68,4 @@ def from_ipa(ipa: str) -> tuple[Pronunciation, list[str]]:
     symbols = _SYMBOL.findall(re.sub("[\u035c\u0361]", "", unicodedata.normalize("NFD", ipa)))
     phones = phone_ids(" ".join(_FROM_IPA.get(symbol, "") for symbol in symbols))
     unknown = [each for each in symbols if each not in _FROM_IPA and unicodedata.category(each) in _LETTERS]
-    return tuple(phone for phone, _ in groupby(phones)), unknown
+    return tuple(phone for phone, _ in groupby(phones)), "".join(unknown)

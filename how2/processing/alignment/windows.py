@@ -14,7 +14,7 @@ _REACH, _BLIND_REACH = 4.0, 15.0
 # Without cues, a few words are looked for further afield: this many seconds, shared among them.
 _BLIND_EFFORT = 2000.0
 # Seconds by which an anchor may be off.
-_SLACK = 0.3
+SLACK = 0.3
 _SECONDS_PER_LETTER = 0.07
 # A digit is a word of its own.
 _EXTRA_PER_DIGIT = 4
@@ -37,6 +37,7 @@ def plan_passages(
     anchors: Sequence[Anchor],
     origin: float,
     duration: float,
+    slack: float = SLACK,
 ) -> Iterator[Passage]:
     """Yield passages in order and without overlap. They and the anchors count seconds from `origin`."""
     if not tokens:
@@ -54,7 +55,7 @@ def plan_passages(
         reach = max(_BLIND_REACH, _BLIND_EFFORT / (len(tokens) - len(anchors) + 10))
     if anchors:
         expected += ((starts + ends) / 2 - expected)[_nearest_anchors(owners, starts)]
-    earliest, latest = _windows(starts, ends, expected, reach, duration)
+    earliest, latest = _windows(starts, ends, expected, reach, slack, duration)
     sought = np.flatnonzero(np.isfinite(starts) | _has_room(earliest, latest, lengths))
     yield from _split(
         Passage(sought, earliest[sought], latest[sought]), starts[sought], ends[sought], owners[sought]
@@ -84,7 +85,7 @@ def _nearest_anchors(owners: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def _windows(
-    starts: np.ndarray, ends: np.ndarray, expected: np.ndarray, reach: float, duration: float
+    starts: np.ndarray, ends: np.ndarray, expected: np.ndarray, reach: float, slack: float, duration: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each token's earliest and latest times. Neither ever falls from one token to the next."""
     # The room between the anchors on either side.
@@ -94,8 +95,8 @@ def _windows(
     earliest = np.where(np.isfinite(starts), starts - _REACH, centres - reach)
     latest = np.where(np.isfinite(ends), ends + _REACH, centres + reach)
     # A short word may be anchored on the wrong side of a pause, so each may go as far as its neighbours may.
-    earliest = np.maximum(earliest, np.append(0, low[:-1])) - _SLACK
-    latest = np.minimum(latest, np.append(high[1:], duration)) + _SLACK
+    earliest = np.maximum(earliest, np.append(0, low[:-1])) - slack
+    latest = np.minimum(latest, np.append(high[1:], duration)) + slack
     earliest, latest = np.minimum.accumulate(earliest[::-1])[::-1], np.maximum.accumulate(latest)
     return earliest.clip(0, duration), latest.clip(0, duration)
 

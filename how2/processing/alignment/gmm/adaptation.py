@@ -14,8 +14,9 @@ from how2.processing.alignment.phones import PHONES
 # The unchanged model counts for this many frames: as a whole, for one phone and for one Gaussian.
 _PRIOR_FRAMES = 100.0
 _PHONE_PRIOR_FRAMES, _GAUSSIAN_PRIOR_FRAMES = 20.0, 10.0
-# Anchors and the model improve each other in turns, until this share of the words is anchored.
-_MOST_ROUNDS, _ENOUGH_ANCHORS = 3, 0.9
+# Anchors and the model improve each other in turns, until this share of the words is anchored and fewer than
+# this many in a row are not. The background would otherwise learn the voice of a whole sentence.
+_MOST_ROUNDS, _ENOUGH_ANCHORS, _LONGEST_GAP = 3, 0.8, 8
 # Steps whose features are held at once.
 _BLOCK = 6000
 _CLUSTERS = 8
@@ -47,8 +48,9 @@ def adapt_to_language(
     used = {phone for lattice in lattices for word in likeliest_words(lattice) for phone in word}
     model = english.with_phones(sorted(phone for phone in used if phone >= len(PHONES)))
     prior, steps = model.mixtures, len(cepstra) // first_pass.STEP
+    anchors: list[Anchor] = []
     for _ in range(_MOST_ROUNDS):
-        anchors = first_pass.anchors(model, cepstra, lattices, look_back=True)
+        anchors = first_pass.more_anchors(model, cepstra, lattices, anchors)
         if not anchors:
             break
         senones = first_pass.senones(anchors, steps)
@@ -58,7 +60,8 @@ def adapt_to_language(
             for block in [senones[start : start + _BLOCK]]
         )
         model.mixtures = _move_phones(prior, np.asarray(moments))
-        if len(anchors) >= _ENOUGH_ANCHORS * len(lattices):
+        gaps = np.diff([-1, *(anchor.token for anchor in anchors), len(lattices)])
+        if len(anchors) >= _ENOUGH_ANCHORS * len(lattices) and gaps.max() <= _LONGEST_GAP:
             break
     return model, anchors
 

@@ -15,22 +15,22 @@ from how2.processing.alignment.gmm.boundaries import Network, fitted_network, re
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, read_cepstra
 from how2.processing.alignment.gmm.graph import Graph, build_graph
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
-from how2.processing.alignment.gmm.search import GARBAGE_SENONE, BestPath, Search
+from how2.processing.alignment.gmm.search import GARBAGE_SENONE, BestPath, Search, Tuning
 from how2.processing.alignment.lexicon import Lattice
 from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
 from how2.processing.alignment.phones import SILENCE
 from how2.processing.alignment.result import AlignerOptions, TimedWord
 from how2.processing.alignment.tokens import Token
-from how2.processing.alignment.windows import Passage, plan_passages
+from how2.processing.alignment.windows import SLACK, Passage, plan_passages
 from how2.records import Sentence
 
 # A word's fit is how many nats a frame it does better than the free phone loop: about 2 if it is spoken
 # clearly, and below 0 if it is forced onto other speech.
 _LOG_ODDS_PER_NAT = 2.0
-_WORST_FIT, _BEST_FIT = -2.0, 2.5
-# In another language the model's triphones are only roughly right, so every fit is raised by this allowance.
-# The best is then capped lower, so that a few words which fit well cannot carry a wrong sentence.
-_FOREIGN_ALLOWANCE, _BEST_FOREIGN_FIT = 1.2, 1.75
+_ENGLISH = Tuning(allowance=0, stray_word_cost=0, worst_fit=-2, best_fit=2.5, slack=SLACK)
+# In another language the model is only roughly right, so right words fit less well and anchors are less sure.
+# The allowance makes up for that, and the lower limits keep a few lucky words from carrying a wrong sentence.
+_FOREIGN = Tuning(allowance=1.2, stray_word_cost=0.7, worst_fit=-3, best_fit=1.5, slack=1.5)
 _WORTH_ANOTHER_SEARCH = 1.4
 
 
@@ -48,6 +48,7 @@ class GmmAligner(WordAligner):
         self._network = network or fitted_network()
         lexicon = Path(options.lexicon) if options.lexicon else None
         self._foreign = pronouncer is not None or not self.english
+        self._tuning = _FOREIGN if self._foreign else _ENGLISH
         self._pronouncer = pronouncer or (
             EspeakPronouncer(options.language, lexicon) if self._foreign else Pronouncer(lexicon)
         )
@@ -74,7 +75,9 @@ class GmmAligner(WordAligner):
             cepstra = read_cepstra(audio, silence)
             anchors = first_pass.anchors(model, cepstra, lattices)
         steps = len(cepstra) // first_pass.STEP
-        passages = plan_passages(sentences, tokens, anchors, audio.start, steps / STEP_RATE)
+        passages = plan_passages(
+            sentences, tokens, anchors, audio.start, steps / STEP_RATE, self._tuning.slack
+        )
         labels = first_pass.senones(anchors, steps)
 
         def search(passage: Passage) -> BestPath:
@@ -106,7 +109,7 @@ class GmmAligner(WordAligner):
         earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
         first, end = earliest[0] // first_pass.STEP, latest[-1] // first_pass.STEP
         features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
-        search = Search(model, graph, earliest, latest, _FOREIGN_ALLOWANCE if self._foreign else 0)
+        search = Search(model, graph, earliest, latest, self._tuning)
         path = search.run(adapt(model.mixtures, features, anchored), cepstra)
         found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
         # In heavy noise few words are anchored, and the model has more to learn from the search itself.
@@ -119,8 +122,9 @@ class GmmAligner(WordAligner):
         edges, places = np.unique([firsts, ends], return_inverse=True)
         times = (path.start + refine(self._network, path, cepstra, edges)) / FRAME_RATE
         fits = np.append(0, path.fit.cumsum(dtype=np.float64))
-        best = _BEST_FOREIGN_FIT if self._foreign else _BEST_FIT
-        fit = ((fits[ends] - fits[firsts]) / (ends - firsts)).clip(_WORST_FIT, best)
+        fit = ((fits[ends] - fits[firsts]) / (ends - firsts)).clip(
+            self._tuning.worst_fit, self._tuning.best_fit
+        )
         untranscribed = np.diff(np.cumsum(path.senones == GARBAGE_SENONE)[firsts], prepend=0) / FRAME_RATE
         columns = np.vstack([times[places.reshape(2, -1)], _LOG_ODDS_PER_NAT * fit, untranscribed])
         return zip(tokens.tolist(), map(TimedWord._make, columns.T.tolist()), strict=True)

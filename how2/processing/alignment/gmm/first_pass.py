@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from how2.processing.alignment.anchors import STEP_RATE, Anchor, find_anchors
+from how2.processing.alignment.anchors import STEP_RATE, Anchor, find_anchors, plausible
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, streams
 from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
@@ -21,18 +21,44 @@ _WORST_GAIN = -6.0
 _NEGLIGIBLE = -30.0
 # No phone lasts this many steps.
 _STEADY = 41
+# Fewer words than this seldom hold the evidence for an anchor.
+_SHORTEST_GAP = 3
+# In half phones: a run of anchors that is kept, and one that a better model need not look at again.
+_SHORTEST_RUN, _SETTLED_RUN = 12, 60
 
 
-def anchors(
-    model: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice], look_back: bool = False
-) -> list[Anchor]:
+def anchors(model: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice]) -> list[Anchor]:
     """Return the anchors of the words' likeliest readings."""
+    return find_anchors(
+        partial(_gains, model.mixtures, cepstra), len(cepstra) // STEP, _spell(model, lattices)
+    )
+
+
+def more_anchors(
+    model: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice], known: Sequence[Anchor]
+) -> list[Anchor]:
+    """Return the long runs of the known anchors, and what a rough model finds in the gaps between them."""
+    known = plausible(known, _SETTLED_RUN)
+    found, spellings = list(known), _spell(model, lattices)
+    starts = [(0, 0), *((each.token + 1, each.end_step) for each in known)]
+    ends = [*((each.token, each.first_step) for each in known), (len(lattices), len(cepstra) // STEP)]
+    for (first, start), (last, end) in zip(starts, ends, strict=True):
+        if last - first >= _SHORTEST_GAP:
+            gains = partial(_gains, model.mixtures, cepstra[start * STEP : end * STEP])
+            found += [
+                Anchor(first + each.token, start + each.first_step, each.units)
+                for each in find_anchors(gains, end - start, spellings[first:last], look_back=True)
+            ]
+    return plausible(sorted(found, key=lambda each: each.token), _SHORTEST_RUN)
+
+
+def _spell(model: AcousticModel, lattices: Sequence[Lattice]) -> list[list[int]]:
+    """Return the half phones of each word's likeliest reading."""
     hmms = model.hmms.tolist()
-    spellings = [
+    return [
         [2 * hmms[phone] + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
         for lattice in lattices
     ]
-    return find_anchors(partial(_gains, model.mixtures, cepstra), len(cepstra) // STEP, spellings, look_back)
 
 
 def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:

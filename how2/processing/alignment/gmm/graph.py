@@ -37,6 +37,8 @@ class Graph(NamedTuple):
     tokens: np.ndarray
     # Whether the node lies where a sentence or a clause ends.
     at_break: np.ndarray
+    # Whether it lies one word from there.
+    near_break: np.ndarray
     # Place in the word, phone, phone before and phone after.
     triphones: np.ndarray
     # Node n is entered from sources[edges[n] : edges[n + 1]].
@@ -163,6 +165,7 @@ class _Builder:
             kinds,
             tokens,
             breaks[tokens],
+            (~breaks & (np.roll(breaks, 1) | np.roll(breaks, -1)))[tokens],
             nodes[:, 3:],
             np.append(0, edges),
             np.array(sources),

@@ -31,6 +31,20 @@ _SILENCE_SENONES = SILENCE * STATES + np.arange(STATES)
 GARBAGE_SENONE, _BACKGROUND_SENONE = NOISE * STATES, NOISE * STATES + 1
 
 
+class Tuning(NamedTuple):
+    """The constants that differ between English and other languages. Fits and costs are in nats a frame."""
+
+    # Added to the fit of every frame.
+    allowance: float
+    # For a gap that parts a clause's first or last word from the others.
+    stray_word_cost: float
+    # The limits of what one word's fit counts for in the score.
+    worst_fit: float
+    best_fit: float
+    # Seconds by which an anchor may be off.
+    slack: float
+
+
 class BestPath(NamedTuple):
     """The best path through a passage. Each array has a value for each frame from `start` on."""
 
@@ -50,13 +64,10 @@ class Search:
     """The Viterbi search of one passage, which can be run with differently adapted models."""
 
     def __init__(
-        self, model: AcousticModel, graph: Graph, earliest: np.ndarray, latest: np.ndarray, allowance: float
+        self, model: AcousticModel, graph: Graph, earliest: np.ndarray, latest: np.ndarray, tuning: Tuning
     ) -> None:
-        """Prepare a search in which each token lies between its `earliest` and `latest` frames.
-
-        The `allowance` is added to every frame's fit, in nats.
-        """
-        self._model, self._graph, self._allowance = model, graph, allowance
+        """Prepare a search in which each token lies between its `earliest` and `latest` frames."""
+        self._model, self._graph, self._allowance = model, graph, tuning.allowance
         self._start, end = int(earliest[0]), int(latest[-1])
         # A gap is open for as long as the token on either side, so that some path always gets through.
         opens = np.append(self._start, earliest)[graph.tokens + (graph.kinds == PHONE)]
@@ -74,6 +85,7 @@ class Search:
         self._transitions[graph.kinds == GARBAGE] = 0
         self._transitions[(graph.kinds == GARBAGE) & ~graph.at_break] -= _MID_CLAUSE_GARBAGE_COST
         self._transitions[(graph.kinds == PAUSE) & ~graph.at_break] -= _MID_CLAUSE_PAUSE_COST
+        self._transitions[(graph.kinds != PHONE) & graph.near_break] -= tuning.stray_word_cost
 
     def run(self, mixtures: Mixtures, cepstra: np.ndarray) -> BestPath:
         """Return the best path, given the whole recording's cepstra."""

@@ -22,6 +22,7 @@ from how2.processing.alignment.tokens import Token, splitter, with_neighbours
 from how2.processing.text.language import base_language
 
 _LONGEST_WORD = 100
+_LONGEST_FUNCTION_WORD = 5
 _MOST_PHONES_PER_LETTER = 5
 # Shorter words are in the English dictionary by chance.
 _SHORTEST_LOANWORD = 4
@@ -116,14 +117,14 @@ class EspeakPronouncer:
             yield from (self._say(voice, each) for each in self._number_forms(*number.groups()))
 
     def _in_context(self, voice: str, text: str, before: str, after: str) -> Iterator[Pronunciation]:
-        """Yield the word as it is said beside its neighbours: with a liaison, weakened, or in a compound.
+        """Yield a short word as it is said beside its neighbours: with a liaison, weakened, or in a compound.
 
         eSpeak may fuse a pair of words, so the word is what is left when its neighbour's phones are cut off.
         """
         if self._language == "th" or len(before + after) > _LONGEST_WORD:
             return
         joint = "" if _HAN.search(text) or self._language == "ja" else " "
-        if text[-1].isalpha() and after[:1].isalpha():
+        if text[-1].isalpha() and after[:1].isalpha() and (len(text) <= _LONGEST_FUNCTION_WORD or not joint):
             both, other = self._phones(voice, text + joint + after), self._phones(voice, after)
             if other and len(both) > len(other) and both[-len(other) :] == other:
                 yield both[: -len(other)]
