@@ -63,6 +63,9 @@ class StageCommand(click.Command):
 
         stages = [stage for stage, command in STAGES.items() if self.name in ("run", command)]
         sections = {"top": Config} | {stage.name: stage.settings_type for stage in stages}
+        if self.name == "fetch":
+            # Under --transcribe, videos without subtitles are downloaded too.
+            sections |= {stage.name: stage.settings_type for stage in STAGES if stage.name == "transcribe"}
         flags = [workdir_option]
         flags += [_flag(name, *each) for name, section in sections.items() for each in options_of(section)]
         parts = [stage.name for stage in stages if issubclass(stage, Stage)]

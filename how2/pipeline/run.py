@@ -212,7 +212,8 @@ def _raise_if_failed(
     done, failed = (sum(runner.changes[what] for runner, _ in results) for what in ("done", "failed"))
     usable = [bool(runner.stage.manifest.blocks()) for runner, _ in results]
     nothing_left = any(status.set_aside for _, status in results) and not any(usable)
-    if nothing_left or (alone and failed and not done):
+    # Videos that have their own text go on without `transcribe`.
+    if (nothing_left and command != "transcribe") or (alone and failed and not done):
         raise How2Error(f"Every video that `how2 {command}` tried was set aside.")
     if asked_for and any(
         runner.blocked and not has for (runner, _), has in zip(results, usable, strict=True)

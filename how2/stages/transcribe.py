@@ -83,7 +83,7 @@ class Transcribe(Stage[TranscribeSettings]):
     def load(self, video: Video) -> tuple[Video, _Gaps]:
         return video, self._gaps(video)
 
-    def process(self, rows: tuple[Video, _Gaps], folder: Path) -> Iterator[Transcription | Unusable]:
+    def process(self, rows: tuple[Video, _Gaps], folder: Path) -> Iterator[Transcription | Flag]:
         video, gaps = rows
         recogniser = _load_recogniser(self._recogniser_options())
         media = self.workdir.resolve(str(video.media))
@@ -96,9 +96,10 @@ class Transcribe(Stage[TranscribeSettings]):
             else:
                 row.passages = recogniser.transcribe(media, video.audio_track)
         except Unusable as problem:
+            if not gaps:
+                raise
             # A recipe's video goes on with its sound and its segments.
-            yield Flag(problem.reason, problem.detail, problem.retryable) if gaps else problem
-        # A stage that leaves no row at all stops the run, though other videos have subtitles.
+            yield Flag(problem.reason, problem.detail, problem.retryable)
         yield row
 
     def _gaps(self, video: Video) -> _Gaps:

@@ -157,6 +157,13 @@ def test_a_corrected_sentence_is_kept_whatever_whispers_confidence_was(work):
     assert [row["keep"] for row in of(work, "alignments", "bare")] == [True, False]
 
 
+def test_a_run_goes_on_though_the_only_video_without_text_has_no_speech(work):
+    (work / "sources/bare.wav").unlink()
+    how2("run", "-j", 1, "-w", work)
+    assert [each.id for each in Corpus(work)["train"]] == ["subtitled_0"]
+    assert "Every video" in how2("transcribe", "--retry-failed", "-j", 1, "-w", work, status=1).stderr
+
+
 def test_a_wrong_model_name_is_refused_and_not_remembered(work):
     settings = (work / "settings.yaml").read_bytes()
     assert "a size (tiny" in how2("run", "--asr-model", "smal", "-w", work, status=1).stderr
@@ -198,11 +205,10 @@ def test_machine_text_stays_out_of_val_and_test(tiny, tmp_path):
 
 
 def test_downloads_take_videos_without_subtitles_only_under_the_flag(site, tmp_path):
-    work, config = tmp_path / "work", tmp_path / "transcribe.yaml"
-    config.write_text("transcribe: {enabled: true}")
+    work = tmp_path / "work"
     site.how2("fetch", site.video("made"), site.video("bare", subtitles=None), "-j", 1, "-w", work)
     assert reasons(work) == {"bare": "no_subtitles"} and not site.requests("/media/bare")
-    site.how2("fetch", "-c", config, "-j", 1, "-w", work)
+    site.how2("fetch", "--transcribe", "-j", 1, "-w", work)
     bare = rows(work, "videos")[0]
     assert reasons(work) == {} and (work / bare["media"]).is_file() and bare["subtitles"] is None
     asked = len(site.log)
