@@ -26,8 +26,11 @@ def call(*command, cwd):
 def test_the_constraints_pin_all_that_make_installs():
     lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
-    extras = [PROJECT["optional-dependencies"][name] for name in ("neural", "cluster", "dev")]
-    for needed in (Requirement(line) for group in [PROJECT["dependencies"], *extras] for line in group):
+    extras = [
+        PROJECT["optional-dependencies"][name] for name in ("neural", "cluster", "dev", "japanese", "thai")
+    ]
+    lines = [line for group in [PROJECT["dependencies"], *extras] for line in group]
+    for needed in (Requirement(line) for line in lines if not line.startswith("how2[")):
         versions = [
             s.version for pin in pins if pin.name == canonicalize_name(needed.name) for s in pin.specifier
         ]

@@ -211,7 +211,7 @@ def _raise_if_failed(
 ) -> None:
     done, failed = (sum(runner.changes[what] for runner, _ in results) for what in ("done", "failed"))
     usable = [bool(runner.stage.manifest.blocks()) for runner, _ in results]
-    nothing_left = any(status.set_aside for _, status in results) and not any(usable)
+    nothing_left = any(status.set_aside and not status.done for _, status in results) and not any(usable)
     # Videos that have their own text go on without `transcribe`.
     if (nothing_left and command != "transcribe") or (alone and failed and not done):
         raise How2Error(f"Every video that `how2 {command}` tried was set aside.")

@@ -17,6 +17,7 @@ from how2.runner.stage import BaseStage, Stage
 from how2.stages import COMMANDS
 from how2.stages.assemble import Assemble
 from how2.stages.fetch import Fetch
+from how2.stages.transcribe import Transcribe
 
 # A stage's status, and its first waiting video.
 _Count = tuple[StageStatus, Video | None]
@@ -64,7 +65,8 @@ def count_stages(stages: Sequence[BaseStage[Any]]) -> list[tuple[BaseStage[Any],
     for stage in stages:
         # A stage reads no later stage's manifest.
         manifests.append(stage.manifest.path)
-        if isinstance(stage, Stage | Assemble):
+        is_off = isinstance(stage, Transcribe) and not stage.settings.enabled
+        if isinstance(stage, Stage | Assemble) and not is_off:
             paths = map(str, [*manifests, *_own_files(stage)])
             keys[stage] = fingerprint(versions, context.config, {path: file_status(path) for path in paths})
     return [(stage, _cached_count(stage, key)) for stage, key in keys.items()]

@@ -5,8 +5,8 @@ import os
 import signal
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -105,7 +105,8 @@ class Worker:
         spawn = multiprocessing.get_context("spawn")
         self.pipe, other_end = spawn.Pipe()
         self._process = spawn.Process(target=_serve, args=(other_end, environment), daemon=True)
-        self._process.start()
+        with _uninterrupted():
+            self._process.start()
         other_end.close()
 
     def send(self, function: Callable[..., Any], *arguments: Any) -> None:
@@ -129,6 +130,25 @@ class Worker:
         self._process.kill()
         self._process.join()
         self.pipe.close()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off SIGTERM and ignore Ctrl-C for a moment. A half-started worker would print a traceback."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    stops = []
+    # A new process inherits the ignoring.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    on_terminate = signal.signal(signal.SIGTERM, lambda number, _: stops.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
+        signal.signal(signal.SIGTERM, on_terminate)
+    if stops:
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _serve(pipe: Connection, environment: Mapping[str, str]) -> None:

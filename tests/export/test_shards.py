@@ -62,6 +62,8 @@ def test_a_row_holds_what_the_corpus_does(workdir):
         "confidence": None,
         "normalised_text": "tie the bowline",
         "text_pt": "Dê o nó.",
+        "origin_pt": "subtitles",
+        "speaker": None,
         "words": [
             {"text": "Tie", "start": 0.05, "end": 0.3},
             {"text": "the", "start": 0.35, "end": 0.6},

@@ -267,9 +267,6 @@ def test_survivors_are_accounted_for_even_if_the_run_is_killed(tmp_path, release
     assert {"video_id": live, "reason": "timeline_mismatch"}.items() <= next(
         row for row in rows(work, "failures") if row["stage"] == "align"
     ).items()
-    flagged = rows(work, "failures")
-    how2("align", "--min-score", 0.9, "-w", work)
-    assert rows(work, "failures") == flagged
 
     site.delay = 0.1
     for more in (2, 3, 3):
@@ -279,3 +276,8 @@ def test_survivors_are_accounted_for_even_if_the_run_is_killed(tmp_path, release
     site.how2("run", *arguments, "-w", tmp_path / "killed")
     how2("verify", "-w", tmp_path / "killed")
     assert contents(tmp_path / "killed") == contents(work)
+
+    # A new threshold keeps the videos' flags.
+    flagged = rows(work, "failures")
+    how2("align", "--min-score", 0.9, "-w", work)
+    assert rows(work, "failures") == flagged

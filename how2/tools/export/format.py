@@ -45,7 +45,7 @@ class Contents:
         counts.videos.append(recording.video)
         for item in recording.items:
             counts.sentences += 1
-            counts.words += len((item.text or "").split())
+            counts.words += len(item.words or (item.text or "").split())
             seconds = item.span[1] - item.span[0] if item.span else 0
             counts.seconds += seconds
             counts.audio_seconds += seconds if item.audio_file else 0

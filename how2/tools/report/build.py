@@ -88,6 +88,7 @@ def write_report(workdir: Workdir, page: Path) -> None:
             "corpus": corpus,
             "firstPath": corpus.partition("-")[0],
             "threshold": settings.align.min_score,
+            "machineThreshold": settings.align.min_machine_score,
             "origins": {origin: _ORIGINS.get(origin, origin) for origin in listing.origins},
             "language": settings.language,
             "workdir": _link(page.parent, workdir.root),

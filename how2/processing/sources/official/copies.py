@@ -70,7 +70,7 @@ class Copies:
         stem, kind = names.split_name(name)
         if name.endswith(".npy"):
             self._arrays[stem].append(path)
-        elif kind is None:
+        elif kind in (None, "transcript"):
             self._by_name[name].append(path)
             self._by_ending[folder, name].append(path)
         elif found := _VIDEO_STEM.fullmatch(stem):

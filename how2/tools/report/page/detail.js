@@ -11,7 +11,7 @@ class Detail {
     this.player.load(sentence ?? { span: null });
     if (!sentence) return;
     const { id, span, aligned, score, loss, video, translations, origin, speaker } = sentence;
-    const threshold = sentence.official ? "" : `, threshold ${setup.threshold}`;
+    const threshold = sentence.official ? "" : `, threshold ${origin === "machine" ? setup.machineThreshold : setup.threshold}`;
     const hint = origin === "machine" ? " by the recogniser" : " by the subtitles";
     byId("sentence-id").textContent = id;
     byId("times").textContent = span ? `${clock(span[0])} – ${clock(span[1])}${aligned ? "" : hint}` : "";
