@@ -1,7 +1,7 @@
 """Running commands on a work folder, one after another."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -105,7 +105,8 @@ class _Pipeline(ExitStack):
             stage for stage in stages if isinstance(stage, Stage) and stage.name in (only or [stage.name])
         ]
         for stage in per_video or stages:
-            stage.prepare()
+            with self._trying_model(stage, lambda: False):
+                stage.prepare()
         # Settings are kept once a stage has accepted them, so that a typing error does not stick.
         config.remember(self._workdir, self._values)
         try:
@@ -121,21 +122,24 @@ class _Pipeline(ExitStack):
         if not self._idle:
             self._count()
         runner = Runner(stage, self._outputs)
-        try:
+        with self._trying_model(stage, lambda: runner.changes["done"] > 0):
             status = runner.run(self._open_executor)
-        except How2Error:
-            if stage.device and not runner.changes["done"]:
-                self._take_back_settings(stage.name)
-            raise
         self._idle &= not runner.changes.total()
         say(summary.of_stage(runner, status))
         return runner, status
 
-    def _take_back_settings(self, section: str) -> None:
-        """Remember a stage's settings as they were. Only loading a model shows that it can be used."""
-        values = {name: each for name, each in self._values.items() if name != section}
-        before = {section: self._remembered[section]} if section in self._remembered else {}
-        config.remember(self._workdir, values | before)
+    @contextmanager
+    def _trying_model(self, stage: BaseStage[Any], has_worked: Callable[[], bool]) -> Iterator[None]:
+        """Take back a stage's new settings if its model fails. Only loading one shows that it can be used."""
+        try:
+            yield
+        except How2Error:
+            if isinstance(stage, Stage) and stage.device and not has_worked():
+                values = config.remembered(self._workdir)
+                values.pop(stage.name, None)
+                before = {name: each for name, each in self._remembered.items() if name == stage.name}
+                config.remember(self._workdir, values | before)
+            raise
 
     def _finish(self, command: str, alone: bool) -> None:
         """Publish a command's failures, and run its stages that take all the videos at once."""

@@ -70,7 +70,15 @@ def test_corrections_as_people_save_them(tmp_path, text):
     assert read_corrections(tmp_path / "fixes.csv", KNOWN) == [Entry("knots_1", None, 'Tie it, "tight".')]
 
 
-@pytest.mark.parametrize("text", ["name,words\nknots,Tie it.", "knots_1\tTie.\tTie it."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,words\nknots,Tie it.",
+        "knots_1\tTie.\tTie it.",
+        "id\nknots_1",
+        "id,old,new\nknots_1,Tie.,Tie it.",
+    ],
+)
 def test_an_unclear_table_of_corrections_is_refused(tmp_path, text):
     (tmp_path / "fixes.csv").write_text(text)
     with pytest.raises(How2Error, match="header id,text"):

@@ -16,6 +16,7 @@ _SENTENCE_ID = re.compile(r"(.+)_(\d+)")
 # Only in a list that starts so is the comment above an id known to be that sentence's text.
 _REPORT_HEADER = "# Marked bad in a how2 report."
 _KEEP = re.compile(r"## Keep (\S+) ?(.*)")
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 _CORRECTION_COLUMNS = {
     "id": ["sentence id", "id", "utterance id"],
     "text": ["right text", "correct text", "corrected text", "corrected", "correction", "new text", "text"],
@@ -81,7 +82,10 @@ def read_corrections(path: Path, known: KnownIds) -> list[Entry]:
         rows = read_table(path, ["id", "text"], ["was"], _CORRECTION_COLUMNS)
     except NoHeader:
         rows = list(_without_header(path, known))
-    cells = ([" ".join(unguarded(row[name]).split()) for name in ("id", "was", "text")] for row in rows)
+    cells = (
+        [" ".join(_CONTROLS.sub(" ", unguarded(row[name])).split()) for name in ("id", "was", "text")]
+        for row in rows
+    )
     return [
         Entry(known.spelled(name) or name, was or None, text) for name, was, text in cells if name and text
     ]
@@ -124,7 +128,10 @@ def _without_header(path: Path, known: KnownIds) -> Iterator[dict[str, str]]:
     lines = [line for line in read_text(path).split("\n") if line.strip(" \t,;")]
     pattern = re.compile(r'\s*"?(\S+?_\d+)"?(?:\s*[\t,;|:]|\s|$)\s*(.*?)\s*')
     found = [match for line in lines if (match := pattern.fullmatch(line))]
-    if (lines and not found) or any("\t" in match[2] for match in found):
+    # Under an unknown header of several columns, or with tabs, the text cannot be told from the other cells.
+    has_more = lines and not pattern.fullmatch(lines[0]) and len(re.findall(r"[\t,;|]+\w", lines[0])) > 1
+    texts = [match[2] for match in found if match[2]]
+    if has_more or (lines and not texts) or any("\t" in text for text in texts):
         raise How2Error(
             f"{path} needs a sentence's id and its right text in each row, or the header id,text."
         )
