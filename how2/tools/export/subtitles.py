@@ -83,7 +83,7 @@ def _timed_words(item: Item, text: str, is_spoken: bool) -> list[_Word]:
                 starts[found], ends[position] = word.start, word.end
     known = sorted([(0, item.span[0]), *starts.items(), *ends.items(), (len(bare), item.span[1])])
     edges = [0, *accumulate(len(token.strip()) for token in tokens)]
-    even = np.interp(edges, *zip(*known, strict=True)).tolist()
+    even = np.interp(edges, [place for place, _ in known], [time for _, time in known]).tolist()
     return [
         _Word(token, starts.get(first, even[number]), ends.get(last, even[number + 1]), first in starts)
         for number, (token, (first, last)) in enumerate(zip(tokens, pairwise(edges), strict=True))
