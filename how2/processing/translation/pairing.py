@@ -107,7 +107,7 @@ def pair_sentences(sentences: Sequence[Sentence], cues: Sequence[Cue], language:
     )
     related = np.mean(scores) > (_RELATED if fit.spread else 0)
     pairs: list[Pair | None] = [None] * len(steps)
-    for number in paired:
+    for number in paired.tolist():
         step = steps[number]
         confidence = step.probability * _plausibility(step.score) * related
         if not _has_firm_edges(source, target, number, step, fit.delays[number]):
