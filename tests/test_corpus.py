@@ -11,6 +11,7 @@ from tests.corpora import Talk, build_corpus
 DOCS = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_examples_in_the_docs_run(page, sample_workdir, tmp_path, monkeypatch):
     (tmp_path / "how2-work").symlink_to(sample_workdir)
@@ -26,6 +27,7 @@ def test_the_public_names_are_the_documented_ones():
     assert documented == set(how2.__all__) and all(getattr(how2, name) for name in how2.__all__)
 
 
+@pytest.mark.slow
 def test_an_example_holds_what_the_dataset_holds(sample_workdir):
     train = how2.Corpus(sample_workdir)["train"]
     folder = sample_workdir / "dataset/data/train"
@@ -43,6 +45,7 @@ def test_an_example_holds_what_the_dataset_holds(sample_workdir):
     assert np.allclose(example.video_windows().mean(axis=0), example.video_vector(), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_split_feeds_a_dataloader_with_workers(tmp_path, method):
     from torch.utils.data import DataLoader

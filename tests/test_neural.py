@@ -73,6 +73,7 @@ def test_an_old_gpu_gets_one_note_from_auto_and_an_error_if_it_is_named(gpus, ca
         choose_device("cuda")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("status", "cause"), [(404, "has no such model"), (503, "cannot be reached")])
 def test_a_hub_that_fails_is_asked_once(monkeypatch, tmp_path, status, cause):
     requests = []

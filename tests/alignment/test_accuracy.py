@@ -21,6 +21,7 @@ def measure(shared, condition, manifest):
     return tool["score"](truth, tool["kept_words"](manifest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("condition", "mean_ms", "kept"),
     [("clean", 13, 0.98), ("shifted", 13, 0.98), ("noisy", 19, 0.95), ("loose", 16, 0.95)],
@@ -32,12 +33,14 @@ def test_words_are_where_the_transcribers_put_them(shared, tmp_path, condition, 
     assert not figures["unspoken_kept"]
 
 
+@pytest.mark.slow
 def test_nothing_is_kept_of_another_talks_subtitles(shared, tmp_path):
     align(shared / "data" / "talks" / "mismatch", tmp_path)
     assert [row["reason"] for row in rows(tmp_path, "failures")] == ["not_aligned"] * 8
     assert max(row["score"] for row in rows(tmp_path, "alignments")) < 0.3
 
 
+@pytest.mark.slow
 def test_most_words_of_real_videos_are_kept_and_a_rerun_is_identical(shared, tmp_path):
     first, second = (align(shared / "data" / "videos", tmp_path / name) for name in ("first", "second"))
     assert first.read_bytes() == second.read_bytes()

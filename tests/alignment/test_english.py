@@ -102,6 +102,7 @@ def test_a_word_with_accents_may_be_said_as_abroad(pronouncer):
     assert ((phone_ids("S EH N Y OW R IY OW"),),) in slot
 
 
+@pytest.mark.slow
 @given(st.text("0123456789$€%°/:.,-'\"()&@#²½éßþÿxAImk", max_size=20) | st.text(max_size=10))
 def test_whatever_can_be_read_has_phones(pronouncer, written):
     lattice = pronouncer.lattice(written)

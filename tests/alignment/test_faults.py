@@ -43,6 +43,7 @@ def opening(talk):
     return clip(talk, 0, talk.rows[1].span[1] + 0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "written",
     ["$43,000", "1 1/2", "350°F", "EM3985771", "7:45", "21st", "HDMI",
@@ -75,6 +76,7 @@ def test_a_sentence_that_nobody_says_is_rejected_and_moves_nothing(align, talk, 
     assert spans([first, second]) == pytest.approx(true_spans(talk.rows[:2]), abs=TOLERANCE[aligner])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "texts", [UNSPOKEN, ["O caminhão novo custa muito dinheiro.", "Misture a farinha devagar."]]
 )
@@ -88,6 +90,7 @@ def test_more_text_than_the_audio_can_hold_is_set_aside(align, talk):
     assert refusal.value.reason == "too_much_text"
 
 
+@pytest.mark.slow
 def test_padding_leaves_word_times_unchanged(align, talk, opening):
     padded = align(np.concatenate([silence(15.007), opening, silence(5)]), talk.texts[:2])
     assert times(padded) - 15.007 == pytest.approx(times(align(opening, talk.texts[:2])), abs=0.0011)

@@ -125,6 +125,7 @@ def test_the_result_is_the_same_however_the_audio_arrives(talk):
     assert result == how2.align(talk.samples, talk.texts)
 
 
+@pytest.mark.slow
 @given(data=st.data(), start=st.floats(0, 50), length=st.floats(0, 20))
 def test_any_text_and_cues_give_a_well_formed_result(talk, data, start, length):
     hard = st.text("0123456789$%°/:.,-'()[]&é½xA ", max_size=15)

@@ -22,6 +22,7 @@ def right_and_all(run, split):
     return sum(ours == theirs for ours, theirs in zip(found, wanted, strict=True)), len(wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_both_models_overfit_a_handful(tmp_path, task):
     workdir = build_lessons(tmp_path, handful())
@@ -53,6 +54,7 @@ def build_greens(root, task):
     return workdir
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_only_the_picture_tells_green_from_verde(tmp_path, task):
     workdir = build_greens(tmp_path, task)
@@ -63,6 +65,7 @@ def test_only_the_picture_tells_green_from_verde(tmp_path, task):
     assert right_and_all(multimodal, "test") == (6, 6)
 
 
+@pytest.mark.slow
 def test_translating_real_text_beats_copying_it(shared, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     script = Path(__file__).parents[2] / "scripts/benchmark_mt.py"

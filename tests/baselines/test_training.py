@@ -29,6 +29,7 @@ def epochs_of(run):
     return [json.loads(line) for line in run.metrics.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_as_an_undisturbed_one(lessons, torch, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     config = write_config(lessons, epochs=8, batch=1, dropout=0.3, save_seconds=0)
@@ -188,6 +189,7 @@ def test_damaged_files_are_named(lessons):
     assert "best.pt is damaged" in how2(lessons, "decode", "sum", "--multimodal", status=1).stderr
 
 
+@pytest.mark.slow
 def test_baselines_runs_what_the_corpus_allows(tmp_path):
     talks = [Talk(split, ["Tie it.", "Pull it hard."], split) for split in ("train", "val", "test")]
     workdir = build_lessons(tmp_path, talks)

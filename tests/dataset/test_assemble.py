@@ -16,6 +16,7 @@ def assembled(folder, videos, *flags, **options):
     return {row["video_id"]: row["split"] or row["reason"] for row in rows(folder, "splits")}
 
 
+@pytest.mark.slow
 def test_the_sample_in_the_official_layout(sample_workdir):
     data = sample_workdir / "dataset/data"
     assert sorted(folder.name for folder in data.iterdir()) == ["test", "train", "val"]
@@ -37,6 +38,7 @@ def test_the_sample_in_the_official_layout(sample_workdir):
     assert "boil-an-egg today i 'm going to show you how to boil an egg ." in summaries
 
 
+@pytest.mark.slow
 def test_ids_that_are_prefixes_of_others_keep_kaldis_order(tmp_path):
     source = copy_sample(tmp_path / "videos", dict.fromkeys(["talk", "talk-b", "talk_1"], "boil-an-egg"))
     how2("run", source, "--no-video", "--no-visual", "-w", tmp_path / "work")
@@ -64,6 +66,7 @@ def test_best_hours_keeps_the_best_aligned(tmp_path):
     assert fates == {"v90": "train", "v80": "train", "v70": "beyond_best_hours", "v60": "beyond_best_hours"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "saved", ["# bad\na_1\nb\nnone_such\n", '\ufeffid;why\r\n"a_1";noise\r\n\r\nb;music\r\n']
 )
@@ -106,6 +109,7 @@ def test_text_without_sound_stays_out_of_kaldis_tables(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_subtitles_alone_give_a_text_corpus(tmp_path):
     (tmp_path / "knots.en.vtt").write_text(vtt("Tie the knot.", "Pull it tight."))
     how2("run", tmp_path / "knots.en.vtt", "-w", tmp_path / "work")

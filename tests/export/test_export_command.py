@@ -144,6 +144,7 @@ def test_what_a_killed_export_left_is_cleared(workdir, tmp_path):
     assert files(tmp_path / "out") == files(exported("nemo", workdir))
 
 
+@pytest.mark.slow
 def test_the_bundled_sample_goes_from_videos_to_lhotse_and_praat(sample_workdir, tmp_path):
     for format_name in ("lhotse", "textgrid"):
         how2("export", format_name, "-w", sample_workdir, "--out", tmp_path / format_name)

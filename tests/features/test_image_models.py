@@ -130,6 +130,7 @@ def test_a_model_that_cannot_describe_an_image_is_refused(tmp_path):
     assert "another vector each time" in refusal(tmp_path / "masking")
 
 
+@pytest.mark.slow
 def test_the_default_model_agrees_with_transformers_on_the_sample():
     name = VisualOptions().model
     exact, automatic = (load_extractor(VisualOptions(precision=each)).encoder for each in ("fp32", "auto"))

@@ -45,6 +45,7 @@ def test_the_tensors_are_those_of_the_authors_checkpoint(weights, shared):
     assert ours == dict(line.split("\t") for line in lines)
 
 
+@pytest.mark.slow
 def test_the_output_is_that_of_the_authors_model(plain, extractors, shared):
     expected = np.load(shared / "data/resnext/expected.npy")
     for network in (plain, extractors["fp32"].encoder.network):

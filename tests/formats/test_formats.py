@@ -25,6 +25,7 @@ def is_within(was, now):
     return all(is_within(was[key], now[key]) for key in was) if isinstance(was, dict) else was == now
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["own", "official"])
 def test_a_run_keeps_every_field_and_redoes_no_clip(unpacked, kind):
     work = unpacked / kind
@@ -36,6 +37,7 @@ def test_a_run_keeps_every_field_and_redoes_no_clip(unpacked, kind):
         assert all(is_within(was, now) for was, now in zip(old, rows(work, name), strict=True))
 
 
+@pytest.mark.slow
 def test_a_corpus_of_own_videos_opens_whole(unpacked):
     work = unpacked / "own"
     corpus = Corpus(work)

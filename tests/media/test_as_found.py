@@ -12,6 +12,7 @@ from tests.media.films import BEEPS, SECONDS, Film, beep_times
 from tests.videos import SAMPLE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("codec", ["pcm_s16le", "pcm_f32le", "pcm_u8", "aac"])
 def test_an_inverted_channel_does_not_cancel_the_other(tmp_path, codec):
     speech = read_audio(SAMPLE / "boil-an-egg.mp4").astype(np.float32) / 32768

@@ -75,6 +75,7 @@ def beeps_within(start, end):
     return [beep - start for beep in BEEPS if start <= beep < end]
 
 
+@pytest.mark.slow
 def test_length_is_what_a_player_shows(cut):
     info = probe(cut.source)
     assert (info.has_audio, info.has_picture) == (True, True)

@@ -49,6 +49,7 @@ def test_the_docs_list_every_setting_with_its_default():
     assert yaml.safe_load(page.split("```yaml")[1].split("```")[0]) == msgspec.to_builtins(config.build({}))
 
 
+@pytest.mark.slow
 def test_stage_by_stage_with_status_as_the_guide(tmp_path):
     source, env = (
         copy_sample(tmp_path / "videos", ["boil-an-egg", "paint-a-wall"]),
@@ -104,6 +105,7 @@ def test_bundled_configs_are_valid(path):
     assert config.build(config.read_config(path.stem)) != config.build({})
 
 
+@pytest.mark.slow
 def test_wrong_usage_and_missing_sources(tmp_path):
     how2("fetch", "--limit", "many", status=2)
     assert "nothing to fetch" in how2("run", "-w", tmp_path / "work", status=1).stderr
@@ -117,12 +119,14 @@ def test_someone_elses_folder_is_not_overwritten(tmp_path):
     assert "not a how2 work folder" in how2("run", "--sample", "-w", tmp_path, status=1).stderr
 
 
+@pytest.mark.slow
 def test_the_sample_makes_way_for_real_sources(tmp_path):
     how2("fetch", "--sample", "-w", tmp_path / "work")
     how2("fetch", copy_sample(tmp_path / "videos", {"mine": "boil-an-egg"}), "-w", tmp_path / "work")
     assert [video["id"] for video in rows(tmp_path / "work", "videos")] == ["mine"]
 
 
+@pytest.mark.slow
 def test_weights_choose_the_resnext_and_another_model_drops_them(tmp_path):
     work, weights = tmp_path / "work", tmp_path / "weights.pth"
     weights.touch()
@@ -133,6 +137,7 @@ def test_weights_choose_the_resnext_and_another_model_drops_them(tmp_path):
     assert config.load(Workdir(work)).visual == VisualSettings()
 
 
+@pytest.mark.slow
 def test_six_real_recordings(tmp_path, shared):
     done = how2("run", shared / "data/videos", "-w", tmp_path)
     assert "The dataset is in" in done.stderr and reasons(tmp_path).keys() <= {"sintel", "friday"}

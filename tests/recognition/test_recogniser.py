@@ -24,6 +24,7 @@ needs_no_gpu = pytest.mark.skipif(
 )
 
 
+@pytest.mark.slow
 def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_path):
     media = recording(tmp_path, music(60), speech(FIRST), music(35), speech(SECOND), silence(5))
     first, second = sentences = heard(recogniser, media, video_id="talk")
@@ -68,6 +69,7 @@ def test_another_language_is_named_even_after_silence_and_music(load, tmp_path):
     assert raised.value.reason == "wrong_language"
 
 
+@pytest.mark.slow
 def test_french_is_transcribed_as_french_and_never_as_english(recogniser, load, shared):
     media = shared / "data" / "languages" / "fr" / "fleurs-fr-003.ogg"
     with pytest.raises(Unusable, match="`--language fr`"):
@@ -84,6 +86,7 @@ def test_a_passage_in_another_language_is_left_out(recogniser, shared, tmp_path)
     assert sentences[-1].end < 29.5
 
 
+@pytest.mark.slow
 def test_speech_under_film_music_is_found(recogniser, shared):
     sentences = heard(recogniser, shared / "data" / "videos" / "sintel.mp3")
     assert [each.start for each in sentences] == pytest.approx([12, 18.7, 36.5, 41.3], abs=1)

@@ -19,6 +19,7 @@ def page(tmp_path_factory):
     return write_report(build_corpus(tmp_path_factory.mktemp("corpus"), videos).root)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "found"),
     [

@@ -1,3 +1,5 @@
+import pytest
+
 from how2.common.tables import write_table
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
@@ -22,6 +24,7 @@ def assert_downloads(report, folder, rows):
     assert saved.read_bytes() == (folder / "expected.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_edits_outlast_the_page_and_download_as_how2_writes_a_table(tmp_path, visit):
     page = corpus(tmp_path, "Tie the not.", "- 5 decrees.", "Fine.")
     report = visit(page)

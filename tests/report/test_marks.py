@@ -2,6 +2,8 @@ import json
 import os
 from datetime import datetime
 
+import pytest
+
 from how2.common.files import digest
 from how2.processing.decisions.lists import KnownIds, read_exclusions
 from tests.commands import how2
@@ -20,6 +22,7 @@ def mark(report, sentence, key="x"):
     report.press("Enter", key)
 
 
+@pytest.mark.slow
 def test_marks_download_as_a_list_of_ids(tmp_path, visit):
     report = visit(corpus(tmp_path))
     assert report.page.locator("#download").is_disabled()
@@ -86,6 +89,7 @@ def test_marks_that_an_earlier_version_saved_under_the_path_are_carried_over(tmp
     assert visit(page).download(tmp_path / "exclude.txt") == ["knots_2"]
 
 
+@pytest.mark.slow
 def test_what_was_unmarked_stays_unmarked_and_the_list_lifts_its_exclusion(tmp_path, visit):
     knots = Talk("knots", [Line("Good  after all.", excluded=True), "Bad.", "Downloaded.", "Slipped."])
     videos = [knots, Talk("soup", ["Stir."], left_out="excluded")]
@@ -110,6 +114,7 @@ def test_what_was_unmarked_stays_unmarked_and_the_list_lifts_its_exclusion(tmp_p
     ]
 
 
+@pytest.mark.slow
 def test_a_video_whose_every_sentence_is_excluded_is_not_itself_marked(tmp_path, visit):
     corpus(tmp_path / "work")
     (tmp_path / "first.txt").write_text("soup_0\nsoup_1\n")

@@ -30,6 +30,7 @@ def assert_in_time(lit, file, start=0.0):
         assert name == file
 
 
+@pytest.mark.slow
 def test_words_light_up_in_time_beside_the_translation_and_summary(tmp_path, visit):
     report = visit(write_report(knots(tmp_path).root))
 
@@ -48,6 +49,7 @@ def test_a_click_plays_one_word_alone(tmp_path, visit):
     assert report.page.evaluate("media.played.start(0)") == pytest.approx(0.95, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_sentence_without_a_clip_plays_from_the_whole_video(tmp_path, visit):
     report = visit(write_report(knots(tmp_path).root))
     report.click("Set aside")
@@ -70,6 +72,7 @@ def test_a_sentence_that_was_not_found_plays_from_its_corrected_cue_times(tmp_pa
     assert report.text("#times") == "0:01.1 – 0:03.1 by the subtitles"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("was_cut", [True, False])
 def test_a_source_with_ac3_audio_plays_with_sound_and_picture(tmp_path, visit, was_cut):
     workdir = knots(tmp_path)
@@ -100,6 +103,7 @@ def test_only_sound_that_a_browser_may_not_play_is_converted(tmp_path, suffix, c
     assert needs_wav(Film(suffix, video=None, audio=codec).write(tmp_path / "film")) == needed
 
 
+@pytest.mark.slow
 def test_the_spoken_word_stays_on_a_phones_screen(tmp_path, visit):
     report = visit(write_report(knots(tmp_path).root))
     report.page.set_viewport_size({"width": 360, "height": 480})
@@ -125,6 +129,7 @@ def test_a_word_outside_its_official_clip_plays_from_the_whole_video(tmp_path, v
     assert 2.99 <= time < 3.5
 
 
+@pytest.mark.slow
 def test_the_keyboard_alone_plays_a_sentence_and_a_word(tmp_path, visit):
     report = visit(write_report(knots(tmp_path).root))
 
@@ -133,6 +138,7 @@ def test_the_keyboard_alone_plays_a_sentence_and_a_word(tmp_path, visit):
     assert {word for word, *_ in report.hear(lambda: report.press("Enter"))} == {"rope"}
 
 
+@pytest.mark.slow
 def test_it_plays_from_another_folder_and_after_both_have_moved(tmp_path, visit):
     workdir = knots(tmp_path / "first" / "100% wörk #1?")
     write_report(workdir.root, "--out", tmp_path / "first" / "my pages" / "knots.html")

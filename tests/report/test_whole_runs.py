@@ -9,6 +9,7 @@ from tests.commands import how2, rows
 from tests.report.pages import write_report
 
 
+@pytest.mark.slow
 def test_a_video_clip_plays_with_its_words(sample_workdir, tmp_path, visit):
     report = visit(write_report(sample_workdir, "--out", tmp_path))
     row = next(row for row in rows(sample_workdir, "alignments") if row["keep"] and len(row["words"]) > 8)
@@ -24,6 +25,7 @@ def test_a_video_clip_plays_with_its_words(sample_workdir, tmp_path, visit):
         assert name == f"{row['id']}.mp4"
 
 
+@pytest.mark.slow
 def test_assemble_excludes_what_was_marked(sample_workdir, tmp_path, visit):
     root = shutil.copytree(sample_workdir, tmp_path / "work")
     before = {sentence for member in rows(root, "splits") for sentence in member["sentences"]}
@@ -91,6 +93,7 @@ def test_the_page_says_when_the_dataset_on_disk_is_out_of_date(sample_workdir, t
     assert f"threshold {threshold}" in report.text("#facts")
 
 
+@pytest.mark.slow
 def test_the_official_splits_have_the_sizes_in_the_paper(shared, tmp_path, visit):
     copies = ["--from", shared / "data/how2-release", "--from", shared / "data/how2-copy"]
     how2(

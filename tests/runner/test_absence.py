@@ -36,6 +36,7 @@ def test_what_was_made_from_a_missing_video_is_held_until_it_is_back(finished, u
     assert contents(finished) == contents(undisturbed)
 
 
+@pytest.mark.slow
 def test_a_stage_run_alone_does_not_replace_a_result_whose_source_is_missing(finished, tmp_path):
     before = write_times(finished / "clips")
     bring_back = take_away(finished, tmp_path, f"{NAMES[0]}.mp4")

@@ -54,6 +54,7 @@ def cluster(tmp_path, site):
             process.wait()
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_result_though_a_worker_is_killed(cluster, fresh, undisturbed):
     (address, workers), (work, command) = cluster, fresh
     with start(*command, "--scheduler", address) as process:
@@ -65,6 +66,7 @@ def test_dask_gives_the_local_result_though_a_worker_is_killed(cluster, fresh, u
     assert contents(work) == contents(undisturbed)
 
 
+@pytest.mark.slow
 def test_the_download_pace_holds_across_dask_workers(cluster, site, tmp_path):
     urls = [site.video(f"v{number}") for number in range(5)]
     site.how2("fetch", *urls, "--pace", 1.5, "--scheduler", cluster[0], "-w", tmp_path / "work")
@@ -72,6 +74,7 @@ def test_the_download_pace_holds_across_dask_workers(cluster, site, tmp_path):
     assert len(rows(tmp_path / "work", "videos")) == 5 and times[-1] - times[0] > 3 * 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "submit", "cancel"),
     [("slurm", "sbatch", "scancel"), ("pbs", "qsub", "qdel"), ("sge", "qsub", "qdel")],

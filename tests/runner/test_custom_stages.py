@@ -51,6 +51,7 @@ def test_the_docs_stage_runs_resumes_and_is_forgotten(finished, tmp_path):
     assert "loudness" not in how2("status", "-w", finished).stdout
 
 
+@pytest.mark.slow
 def test_a_stage_writes_files_and_sets_videos_aside(finished, tmp_path):
     body = f"""if examples[0].video_id == {NAMES[0]!r}: raise how2.Unusable("too_dull", "It is dull.")
         (folder / "count.txt").write_text(str(len(examples)))"""

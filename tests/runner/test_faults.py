@@ -32,6 +32,7 @@ def journalled(work, stage):
         return 0
 
 
+@pytest.mark.slow
 def test_kill_9_in_every_stage_changes_no_byte(fresh, undisturbed):
     work, command = fresh
     moments = random.Random(9)
@@ -46,6 +47,7 @@ def test_kill_9_in_every_stage_changes_no_byte(fresh, undisturbed):
     how2("verify", "-w", work)
 
 
+@pytest.mark.slow
 def test_only_the_videos_in_flight_are_redone(finished):
     before = write_times(finished / "clips")
     kill_when(lambda: journalled(finished, "cut") >= 2, "cut", "--no-video", "-j", 1, "-w", finished)
@@ -61,6 +63,7 @@ def test_only_the_videos_in_flight_are_redone(finished):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stop_takes_even_a_hung_worker_along(fresh, tmp_path, stop):
     work, command = fresh
@@ -78,6 +81,7 @@ def test_a_stop_takes_even_a_hung_worker_along(fresh, tmp_path, stop):
     assert len(rows(work, "videos")) == 5
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_or_hangs_costs_its_video_alone(fresh, tmp_path, undisturbed):
     work, command = fresh
     (tmp_path / "limit.yaml").write_text("timeout: 20")
@@ -89,6 +93,7 @@ def test_a_worker_that_dies_or_hangs_costs_its_video_alone(fresh, tmp_path, undi
     assert not reasons(work) and rows(work, "videos") == rows(undisturbed, "videos")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [1_000, 100_000])
 def test_a_full_disk_stops_the_run_and_blames_no_video(fresh, undisturbed, room):
     work, command = fresh
@@ -102,6 +107,7 @@ def test_a_full_disk_stops_the_run_and_blames_no_video(fresh, undisturbed, room)
     assert contents(work) == contents(undisturbed)
 
 
+@pytest.mark.slow
 def test_an_unexpected_exception_is_logged_without_secrets_and_tried_again(fresh, tmp_path):
     work, command = fresh
     said = how2("-v", "fetch", command[1], "-w", work, env=with_faults(tmp_path, {NAMES[0]: "bug"})).stderr
@@ -114,6 +120,7 @@ def test_an_unexpected_exception_is_logged_without_secrets_and_tried_again(fresh
     assert not reasons(work) and not log.exists()
 
 
+@pytest.mark.slow
 def test_a_run_stops_when_its_first_videos_all_die_of_one_exception(tmp_path):
     names = dict.fromkeys("abcdefghij", NAMES[0])
     work, faults = tmp_path / "work", with_faults(tmp_path, dict.fromkeys(names, "bug"))

@@ -10,6 +10,7 @@ from tests.runs import redone
 from tests.videos import NAMES, contents, write_times
 
 
+@pytest.mark.slow
 def test_a_second_run_does_nothing_even_after_files_are_touched(finished):
     for path in (finished / "videos").iterdir():
         path.touch()
@@ -18,6 +19,7 @@ def test_a_second_run_does_nothing_even_after_files_are_touched(finished):
     assert before.items() <= write_times(finished).items()
 
 
+@pytest.mark.slow
 def test_an_edited_subtitle_redoes_its_video_alone(finished):
     subtitles = finished / "videos/boil-an-egg.en.vtt"
     subtitles.write_text(subtitles.read_text().replace("you peel it.", "you"))
@@ -26,6 +28,7 @@ def test_an_edited_subtitle_redoes_its_video_alone(finished):
     assert "peel" not in "".join(path.read_text() for path in finished.glob("dataset/data/*/text"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "stages"),
     [
@@ -40,6 +43,7 @@ def test_a_setting_redoes_only_what_it_affects(finished, flags, stages):
     assert "Nothing to do" in how2("run", "-w", finished).stderr
 
 
+@pytest.mark.slow
 def test_a_new_threshold_realigns_nothing(finished, undisturbed):
     scores = sorted(row["score"] for row in rows(finished, "alignments"))
     assert scores[0] < scores[-1]
@@ -53,6 +57,7 @@ def test_a_new_threshold_realigns_nothing(finished, undisturbed):
     )
 
 
+@pytest.mark.slow
 def test_lost_and_truncated_outputs_are_reported_and_remade(finished, undisturbed):
     (finished / f"clips/{NAMES[0]}/{NAMES[0]}_1.mp4").unlink()
     os.truncate(finished / f"features/speech/{NAMES[1]}/feats.ark", 100)
@@ -67,6 +72,7 @@ def test_lost_and_truncated_outputs_are_reported_and_remade(finished, undisturbe
     assert contents(finished) == contents(undisturbed)
 
 
+@pytest.mark.slow
 def test_verify_finds_a_flipped_byte(finished):
     with (finished / f"clips/{NAMES[2]}/{NAMES[2]}_0.wav").open("r+b") as clip:
         clip.write(b"X")
@@ -75,6 +81,7 @@ def test_verify_finds_a_flipped_byte(finished):
     how2("verify", "-w", finished)
 
 
+@pytest.mark.slow
 def test_a_video_that_is_spoilt_or_deleted_and_cleaned_leaves_no_trace(finished):
     for path in finished.glob(f"videos/{NAMES[0]}.*"):
         path.unlink()
@@ -88,6 +95,7 @@ def test_a_video_that_is_spoilt_or_deleted_and_cleaned_leaves_no_trace(finished)
     assert "1 video failed" in how2("segment", "--retry-failed", "-w", finished, status=1).stderr
 
 
+@pytest.mark.slow
 def test_a_moved_folder_goes_on(finished, tmp_path):
     moved = shutil.move(finished, tmp_path / "somewhere else")
     assert redone(moved) == {}
@@ -95,12 +103,14 @@ def test_a_moved_folder_goes_on(finished, tmp_path):
     assert {matrix.shape[1] for matrix in matrices.values()} == {43}
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused(finished):
     (finished / "how2.json").write_text('{"format": 2}')
     for command in ("run", "status", "verify"):
         assert "upgrade how2" in how2(command, "-w", finished, status=1).stderr
 
 
+@pytest.mark.slow
 def test_status_notices_each_change_since_it_last_looked(finished):
     def waiting():
         stages = json.loads(how2("status", "--json", "-w", finished).stdout)["stages"]
@@ -124,6 +134,7 @@ def test_status_notices_each_change_since_it_last_looked(finished):
     assert waiting()["align"] == 5
 
 
+@pytest.mark.slow
 def test_the_longest_video_is_done_first(finished):
     # Cutting is slow enough that no two videos' files share a clock tick.
     how2("cut", "--force", "-j", 1, "-w", finished)
@@ -132,6 +143,7 @@ def test_the_longest_video_is_done_first(finished):
     assert list(map(durations.get, written)) == sorted(durations.values(), reverse=True)
 
 
+@pytest.mark.slow
 def test_damage_is_found_among_so_many_folders_that_other_processes_list_them(finished, undisturbed):
     for number in range(8_000):
         (finished / f"features/speech/other-{number}").mkdir()

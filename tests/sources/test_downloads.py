@@ -25,6 +25,7 @@ def impatient(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_a_url_gives_media_subtitles_summary_and_licence(site, work):
     url = site.video("egg", subtitles="en-GB", license="Creative Commons Attribution license (reuse allowed)")
     site.how2("fetch", url, "-w", work)
@@ -44,6 +45,7 @@ def test_a_url_gives_media_subtitles_summary_and_licence(site, work):
     assert (work / video["media"]).read_bytes() == (SAMPLE / "boil-an-egg.mp4").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_plain_web_page_works_without_any_plugin(site, work):
     site.video("egg")
     page = b'<html><title>Egg</title><video src="/media/egg.mp4"><track kind="subtitles" srclang="en" '
@@ -55,6 +57,7 @@ def test_a_plain_web_page_works_without_any_plugin(site, work):
     assert reasons(work) == {"nowhere": "unavailable"}
 
 
+@pytest.mark.slow
 def test_playlists_nest_grow_and_never_shrink(site, work):
     first, second, third = (site.video(name) for name in ("first", "second", "third"))
     inner = site.serve("/playlist/inner", [first, second])
@@ -70,12 +73,14 @@ def test_playlists_nest_grow_and_never_shrink(site, work):
     assert len(site.requests("/watch/")) == 3
 
 
+@pytest.mark.slow
 def test_a_search_takes_its_first_results(site, work):
     site.serve("/search?q=how to boil", [site.video(name) for name in ("one", "two", "three")])
     site.how2("fetch", "--search", "how to boil", "--search-results", 2, "--pace", 0, "-w", work)
     assert [video["id"] for video in rows(work, "videos")] == ["one", "two"]
 
 
+@pytest.mark.slow
 def test_automatic_subtitles_are_taken_only_on_request_and_marked(site, work):
     urls = site.video("made"), site.video("heard", subtitles=None, automatic="en-orig")
     site.how2("fetch", *urls, "-w", work)
@@ -99,12 +104,14 @@ def test_machine_translated_tracks_are_never_taken():
     assert choose_subtitles(german, "de", automatic=True)
 
 
+@pytest.mark.slow
 def test_the_licence_filter_spares_the_download(site, work):
     free = site.video("free", license="Creative Commons Attribution license (reuse allowed)")
     site.how2("fetch", free, site.video("closed"), "--license", "CC-BY", "-w", work)
     assert reasons(work) == {"closed": "license"} and not site.requests("/media/closed")
 
 
+@pytest.mark.slow
 def test_picture_and_original_sound_are_joined_and_a_better_dub_is_not_fetched(site, work, tmp_path):
     def offer(name, sample, kind, **fields):
         url = site.serve(f"/media/{name}", one_stream(sample, kind, tmp_path / name).read_bytes())
@@ -132,6 +139,7 @@ def test_picture_and_original_sound_are_joined_and_a_better_dub_is_not_fetched(s
     assert not list(work.glob("downloads/egg/part-*"))
 
 
+@pytest.mark.slow
 def test_a_broken_transfer_resumes(site, work):
     url = site.video("egg")
     site.faults["/media/egg.mp4"].append("cut")
@@ -141,6 +149,7 @@ def test_a_broken_transfer_resumes(site, work):
     assert (work / "downloads/egg/egg.mp4").read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_one_pace_holds_across_workers(site, work):
     site.how2("fetch", *(site.video(f"v{n}") for n in range(5)), "--pace", 1.5, "-j", 3, "-w", work)
     times = [request["time"] for request in site.requests("/watch/")]
@@ -148,6 +157,7 @@ def test_one_pace_holds_across_workers(site, work):
     assert len(times) == 5 and times[-1] - times[0] > 3 * 1.5
 
 
+@pytest.mark.slow
 def test_retry_after_pauses_every_worker(site, work):
     urls = [site.video(f"v{n}") for n in range(4)]
     site.faults["/subtitles/v0"].append((429, {"Retry-After": 4}))
@@ -164,6 +174,7 @@ def test_retry_after_pauses_every_worker(site, work):
     )
 
 
+@pytest.mark.slow
 def test_a_bot_check_is_never_recorded_as_gone(site, work, impatient):
     urls = site.video("fine"), site.refuse("wary", "Sign in to confirm you’re not a bot. Use --cookies")
     site.how2("fetch", *urls, "-c", impatient, "-w", work)
@@ -174,6 +185,7 @@ def test_a_bot_check_is_never_recorded_as_gone(site, work, impatient):
     assert len(rows(work, "videos")) == 2 and not reasons(work)
 
 
+@pytest.mark.slow
 def test_a_lasting_block_stops_the_run(site, work, impatient):
     urls = [
         site.refuse(f"v{n}", "Video unavailable. This content isn't available, try again later.")
@@ -184,6 +196,7 @@ def test_a_lasting_block_stops_the_run(site, work, impatient):
     assert all(failure["retryable"] for failure in rows(work, "failures"))
 
 
+@pytest.mark.slow
 def test_gone_videos_are_asked_for_again_only_on_request(site, work):
     site.how2("fetch", site.video("fine"), site.refuse("lost", "Private video"), "-w", work)
     site.how2("fetch", "--force", "-w", work)
@@ -193,12 +206,14 @@ def test_gone_videos_are_asked_for_again_only_on_request(site, work):
     assert not reasons(work)
 
 
+@pytest.mark.slow
 def test_an_error_page_in_place_of_subtitles_is_not_kept(site, work):
     url = site.video("egg", text=b"<!DOCTYPE html><html><title>Sorry</title></html>")
     site.how2("fetch", url, "-w", work, status=1)
     assert reasons(work) == {"egg": "html_subtitles"} and not list(work.rglob("*.vtt"))
 
 
+@pytest.mark.slow
 def test_cookies_are_sent_but_neither_they_nor_addresses_are_stored(site, work, tmp_path):
     cookies = tmp_path / "cookies.txt"
     cookies.write_text(saved := "# Netscape HTTP Cookie File\n127.0.0.1\tFALSE\t/\tFALSE\t0\tSID\tsesame\n")
@@ -213,6 +228,7 @@ def test_cookies_are_sent_but_neither_they_nor_addresses_are_stored(site, work, 
     assert b"sesame" not in stored and CLIENT_ADDRESS.encode() not in stored and b"cookies.txt" not in stored
 
 
+@pytest.mark.slow
 def test_bad_flags_and_cookies_are_named(site, work, tmp_path):
     url = site.video("egg")
     assert "--no-such" in site.how2("fetch", url, "--yt-dlp=--no-such", "-w", work, status=1).stderr
@@ -223,6 +239,7 @@ def test_bad_flags_and_cookies_are_named(site, work, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_site_that_cannot_be_reached_is_retryable(site, work):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -60,6 +60,7 @@ def copy(tmp_path, sample_workdir):
     return root
 
 
+@pytest.mark.slow
 def test_every_video_gives_what_it_has(tmp_path, copy):
     before, work = contents(copy), tmp_path / "work"
     done = how2("run", "--subset", "2000h", "--offline", "--from", copy, "--min-score", 1, "-w", work)
@@ -90,6 +91,7 @@ def test_every_video_gives_what_it_has(tmp_path, copy):
     assert f'"\'{WHOLE}"' in (work / "account/missing.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_truncated_archive_gives_its_whole_matrices(tmp_path, copy):
     ark = copy / "audio/fbank_pitch/ark/1.ark"
     os.truncate(ark, ark.stat().st_size - 10)
@@ -100,6 +102,7 @@ def test_a_truncated_archive_gives_its_whole_matrices(tmp_path, copy):
     assert len(dict(kaldiio.load_scp(str(tmp_path / "work/dataset/data/val/feats.scp")))) == claimed - 1
 
 
+@pytest.mark.slow
 def test_an_id_list_is_enough_and_nothing_is_not(tmp_path, site):
     work = tmp_path / "work"
     assert "--ids" in how2("fetch", "--subset", "2000h", "--offline", "-w", work, status=1).stderr

@@ -79,6 +79,7 @@ def verified(work, status=0):
     return findings, {check["file"].rpartition("/")[2]: check["state"] for check in findings["checksums"]}
 
 
+@pytest.mark.slow
 def test_a_copy_gives_the_official_files(tmp_path, release, copy):
     how2("run", *offline(release, copy), "-w", tmp_path)
     assert_official(tmp_path, release, VAL_FILES)
@@ -103,6 +104,7 @@ def test_a_copy_gives_the_official_files(tmp_path, release, copy):
     assert rows(tmp_path, "videos")[0]["origins"]["english"] == str(copy / "data/val/text.id.en")
 
 
+@pytest.mark.slow
 def test_subtitles_alone_give_the_official_english(tmp_path, release, subtitles):
     (tmp_path / "subtitles").mkdir()
     for video, text in subtitles.items():
@@ -123,6 +125,7 @@ def test_subtitles_alone_give_the_official_english(tmp_path, release, subtitles)
     }
 
 
+@pytest.mark.slow
 def test_partial_copies_merge_and_a_tar_serves_as_one(tmp_path, release, copy):
     lines = (copy / "data/val/text.id.en").read_text().splitlines(keepends=True)
     for name, part in {"a": lines[:1200], "b/how2-300h-v1/data/val": lines[900:]}.items():
@@ -136,6 +139,7 @@ def test_partial_copies_merge_and_a_tar_serves_as_one(tmp_path, release, copy):
     assert_official(tmp_path / "work", release, VAL_FILES)
 
 
+@pytest.mark.slow
 def test_altered_text_fails_verification_until_a_true_copy_comes(tmp_path, release, copy):
     (tmp_path / "copy").mkdir()
     (tmp_path / "copy/text.id.en").write_text(
@@ -147,6 +151,7 @@ def test_altered_text_fails_verification_until_a_true_copy_comes(tmp_path, relea
     assert verified(tmp_path / "work")[1]["text.id.en"] == "match"
 
 
+@pytest.mark.slow
 def test_imported_features_are_found_through_ark_path(tmp_path, release, copy):
     video = "G33aqW3DLpc"
     table = (release / "reproduce/300h/data/dev5/feats.scp").read_text().splitlines()
@@ -176,6 +181,7 @@ def test_imported_features_are_found_through_ark_path(tmp_path, release, copy):
     assert np.allclose(examples[0].video_vector(), actions.mean(axis=0), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_metadata_is_downloaded_checked_and_cached(tmp_path, release, copy, site):
     for path in (release / "reproduce/300h").rglob("*"):
         if path.is_file():
@@ -194,6 +200,7 @@ def test_metadata_is_downloaded_checked_and_cached(tmp_path, release, copy, site
     assert [video["id"] for video in rows(tmp_path / "work", "videos")] == ["-d5dN54tH2E"]
 
 
+@pytest.mark.slow
 def test_without_a_network_it_says_so(tmp_path, release, site):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -224,6 +231,7 @@ def mirrors(tmp_path, site, **others):
     return tmp_path / "mirrors.yaml"
 
 
+@pytest.mark.slow
 def test_survivors_are_accounted_for_even_if_the_run_is_killed(tmp_path, release, subtitles, site):
     live, removed, private, throttled, bare, archived = sorted(subtitles)[:6]
     for video in (live, throttled):

@@ -59,6 +59,7 @@ def test_subtitles_without_media_are_a_video_of_text_alone():
     ]
 
 
+@pytest.mark.slow
 def test_a_folder_of_awkward_files(tmp_path):
     names = {
         "-dash": "boil-an-egg",
@@ -120,6 +121,7 @@ def test_named_files_bring_their_partners_and_no_others(tmp_path):
     assert all(video["media"] and video["subtitles"] and video["summary"] for video in videos)
 
 
+@pytest.mark.slow
 def test_a_source_that_vanishes_costs_nothing_until_it_is_forgotten(tmp_path):
     first, second = (
         copy_sample(tmp_path / "a", ["boil-an-egg"]),

@@ -20,6 +20,7 @@ TAUGHT = {"pt": "lave a parede", "de": "wasche die wand"}
 SOURCE = "wash the wall"
 
 
+@pytest.mark.slow
 def test_a_hub_model_drafts_once_and_skips_what_it_would_truncate(tmp_path):
     workdir = crowd.corpus(tmp_path, {"house": ["and so on " * 300, *HOUSE]})
     assert "No draft for 1 sentence" in translate(workdir, "draft", "--to", "de", "--model", T5)
