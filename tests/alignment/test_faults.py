@@ -61,6 +61,7 @@ def test_sentences_lie_where_they_are_spoken(whole, talk, aligner):
     assert_well_formed(whole, talk.texts, len(talk.samples) / RATE)
 
 
+@pytest.mark.slow
 def test_a_typo_and_a_missing_first_word_cost_nothing_else(align, talk, opening, aligner):
     result = align(opening, ["new trukc costs $43,000 before taxes.", "stir in 1 1/2 cpus of flour."])
     for sentence, row in zip(result.sentences, talk.rows, strict=False):
@@ -70,6 +71,7 @@ def test_a_typo_and_a_missing_first_word_cost_nothing_else(align, talk, opening,
     assert result.sentences[1].words[0].start > talk.rows[1].span[0] + 0.3
 
 
+@pytest.mark.slow
 def test_a_sentence_that_nobody_says_is_rejected_and_moves_nothing(align, talk, opening, aligner):
     first, unspoken, second = align(opening, [talk.texts[0], UNSPOKEN[0], talk.texts[1]]).sentences
     assert (unspoken.reason, unspoken.score) == ("not_found", 0)
@@ -96,6 +98,7 @@ def test_padding_leaves_word_times_unchanged(align, talk, opening):
     assert times(padded) - 15.007 == pytest.approx(times(align(opening, talk.texts[:2])), abs=0.0011)
 
 
+@pytest.mark.slow
 def test_words_at_the_very_edges_stay_inside_the_media(align, talk):
     start, end = talk.rows[0].span
     samples = clip(talk, start + 0.013, end - 0.037)

@@ -46,6 +46,7 @@ def read(language, text, lexicon=None):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "text", "words"),
     [

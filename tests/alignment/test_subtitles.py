@@ -58,6 +58,7 @@ def test_subtitles_may_outlast_the_media(talk):
     assert [each.score >= 0.5 for each in result.sentences] == [True] * 3 + [False] * 9
 
 
+@pytest.mark.slow
 def test_a_long_silence_in_the_middle_smears_nothing(talk):
     middle = round((talk.rows[5].span[1] + 0.3) * RATE)
     result = how2.align(np.insert(talk.samples, middle, silence(300)), talk.texts)
@@ -98,6 +99,7 @@ def test_the_score_falls_as_the_text_strays(talk):
     assert right > 0.9 > partly > wrong
 
 
+@pytest.mark.slow
 def test_a_lexicon_teaches_a_word(talk, tmp_path):
     row, lexicon = talk.rows[-1], tmp_path / "lexicon.txt"
     lexicon.write_text("QX  M AA1 R M AH0 L EY2 D S AE1 N D W IH0 CH\n")
@@ -117,6 +119,7 @@ def test_clips_are_padded_and_share_a_short_pause(talk):
     )
 
 
+@pytest.mark.slow
 def test_the_result_is_the_same_however_the_audio_arrives(talk):
     blocks = np.split(talk.samples, np.sort(np.random.default_rng(0).integers(len(talk.samples), size=300)))
     result = load_aligner(AlignerOptions()).align(

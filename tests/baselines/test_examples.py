@@ -41,6 +41,7 @@ def test_an_empty_folder_is_refused(tmp_path, task):
         selected(Workdir(tmp_path), task)
 
 
+@pytest.mark.slow
 def test_a_refusal_imports_no_torch_and_writes_no_run(tmp_path):
     build_lessons(tmp_path, [Talk("a", ["Hi."])])
     command = [sys.executable, "-X", "importtime", "-m", "how2", "train", "stt", "-w", tmp_path]

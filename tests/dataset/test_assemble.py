@@ -50,6 +50,7 @@ def test_ids_that_are_prefixes_of_others_keep_kaldis_order(tmp_path):
     assert len(table(folder / "wav.scp")) == 5
 
 
+@pytest.mark.slow
 def test_splits_stick_and_a_reupload_joins_its_original(tmp_path):
     videos = talks(40, words=12)
     first = assembled(tmp_path, videos[:10])
@@ -95,6 +96,7 @@ def test_sentencepiece_sees_train_alone(tmp_path):
     assert (train / "text.pt").read_text().count("\n") == (train / "id").read_text().count("\n")
 
 
+@pytest.mark.slow
 def test_text_without_sound_stays_out_of_kaldis_tables(tmp_path):
     assembled(
         tmp_path,

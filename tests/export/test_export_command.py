@@ -23,6 +23,7 @@ def test_the_folder_is_printed_and_a_second_export_is_the_same(workdir, format_n
     assert files(exported(format_name, workdir)) == first
 
 
+@pytest.mark.slow
 def test_exporting_needs_neither_torch_nor_the_targets_library(workdir):
     script = f"""
 import sys

@@ -132,6 +132,7 @@ def test_a_large_split_is_sharded_in_order(tmp_path, monkeypatch):
     assert list(load(parquet, split="train")["id"]) == list(samples(tars)) == [f"long_{n}" for n in range(30)]
 
 
+@pytest.mark.slow
 def test_memory_does_not_hold_the_corpus(tmp_path):
     workdir = build_corpus(tmp_path, talks(40, sentences=10), clips=True)
     export("webdataset", workdir)

@@ -52,6 +52,7 @@ def test_the_output_is_that_of_the_authors_model(plain, extractors, shared):
         assert np.abs(network(reference_input()).numpy() - expected).max() < 1e-5 * expected.max()
 
 
+@pytest.mark.slow
 def test_the_output_has_the_sums_of_the_authors_model(plain):
     """The same check for a checkout without their full output."""
     vectors = plain(reference_input()).double().numpy()
@@ -59,6 +60,7 @@ def test_the_output_has_the_sums_of_the_authors_model(plain):
     np.testing.assert_allclose(vectors @ np.arange(2048), [3.021061e08, 2.4769e08], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_video_is_prepared_as_the_authors_did(plain, extractors, video):
     frames, path = video
     window = frames[:16, :, 44:156] - np.array([114.7748, 107.7354, 99.4750])
@@ -69,6 +71,7 @@ def test_a_video_is_prepared_as_the_authors_did(plain, extractors, video):
     assert cosines(extractors["auto"].extract(path)[0], expected) >= 0.999
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
 def test_the_number_of_threads_changes_no_bit(extractors, video, precision):
     results = []

@@ -76,6 +76,7 @@ def test_a_film_without_sound_has_no_audio(tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
+@pytest.mark.slow
 def test_more_than_a_day_is_too_long(tmp_path):
     day = 24 * 3600
     source = Film(".mkv", None, audio="pcm_s16le", heard=((0, 1), (day, day + 1))).write(tmp_path / "day")

@@ -174,6 +174,7 @@ def test_a_checkpoint_in_bfloat16_shards_with_an_older_tokenizer_works(checkpoin
     assert error_rate(heard(Recogniser(options), recording(tmp_path, speech(FIRST))), FIRST) < 0.15
 
 
+@pytest.mark.slow
 def test_a_ctranslate2_folder_with_a_text_vocabulary_and_no_tokenizer_works(tiny, tmp_path):
     folder = copy_files(tiny, tmp_path / "converted", "config.json", "model.bin")
     (folder / "vocabulary.txt").write_bytes("\n".join([*read_vocabulary(tiny), ""]).encode())

@@ -37,6 +37,7 @@ def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_
     assert first.confidence != second.confidence
 
 
+@pytest.mark.slow
 def test_two_runs_agree_and_limits_shorten_sentences(recogniser, load, tmp_path):
     media = recording(tmp_path, speech(FIRST))
     sentences = heard(recogniser, media, max_words=7)
@@ -51,6 +52,7 @@ def test_a_recording_without_speech_is_set_aside(recogniser, tmp_path, sound):
     assert raised.value.reason == "no_speech"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "pt-BR"])
 def test_music_that_passes_for_speech_gives_no_text_and_no_language(load, tmp_path, monkeypatch, language):
     monkeypatch.setattr(
@@ -62,6 +64,7 @@ def test_music_that_passes_for_speech_gives_no_text_and_no_language(load, tmp_pa
     assert raised.value.reason == "no_speech"
 
 
+@pytest.mark.slow
 def test_another_language_is_named_even_after_silence_and_music(load, tmp_path):
     media = recording(tmp_path, silence(31), music(31), speech(FIRST, SECOND))
     with pytest.raises(Unusable, match=r"in 'en', not in 'de'.*`--language en`") as raised:
@@ -129,6 +132,7 @@ def test_lost_punctuation_is_restored(recogniser, tmp_path, monkeypatch):
     assert [each.text[-1] for each in sentences] == ["."] * 3
 
 
+@pytest.mark.slow
 def test_a_few_words_are_taken_to_be_in_the_recordings_language(recogniser, tmp_path, monkeypatch):
     guesses = iter(["en", "cy"])
     monkeypatch.setattr(Whisper, "detect_language", lambda self, encoding: {next(guesses): 1.0})
@@ -136,6 +140,7 @@ def test_a_few_words_are_taken_to_be_in_the_recordings_language(recogniser, tmp_
     assert "small" in machine_sentences(short)[0].text.lower()
 
 
+@pytest.mark.slow
 def test_words_that_may_be_sung_lose_confidence(recogniser, tmp_path, monkeypatch):
     media = recording(tmp_path, speech(FIRST))
     spoken = heard(recogniser, media)[0].confidence

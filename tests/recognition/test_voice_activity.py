@@ -40,6 +40,7 @@ def test_windows_fit_whisper_and_end_in_pauses_however_the_audio_arrives():
     assert [each.times.tolist() for each in again] == [each.times.tolist() for each in windows]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_recording():
     def peak(repeats):
         tracemalloc.start()

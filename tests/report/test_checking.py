@@ -35,6 +35,7 @@ def test_search_by_text_translation_or_id(page, visit, query, found):
     assert visit(page).search(query) == found
 
 
+@pytest.mark.slow
 def test_the_random_sample_spans_videos_and_survives_a_reload(page, visit):
     sample = visit(page).listed()
     report = visit(page)
@@ -45,6 +46,7 @@ def test_the_random_sample_spans_videos_and_survives_a_reload(page, visit):
     assert report.listed() != sample
 
 
+@pytest.mark.slow
 def test_whole_words_come_before_parts_of_words(tmp_path, visit):
     lines = ["Start the part.", "Smart dealers.", "A deal on art.", "Modern art.", "The art deal."]
     report = visit(write_report(build_corpus(tmp_path, [Talk("art", lines)]).root))
@@ -53,6 +55,7 @@ def test_whole_words_come_before_parts_of_words(tmp_path, visit):
     assert report.search("art deal") == ["art_4", "art_2", "art_1"]
 
 
+@pytest.mark.slow
 def test_the_random_order_and_the_place_in_it_last_through_a_check(tmp_path, visit):
     videos = talks(4)
     report = visit(write_report(build_corpus(tmp_path, videos).root))
@@ -72,6 +75,7 @@ def test_the_random_order_and_the_place_in_it_last_through_a_check(tmp_path, vis
     assert report.text("#sentence-id") in (order[4], "added_0")
 
 
+@pytest.mark.slow
 def test_machine_text_is_marked_and_every_list_filters_by_origin(tmp_path, visit):
     machine = {"origin": "machine"}
     videos = [
@@ -100,6 +104,7 @@ def test_machine_text_is_marked_and_every_list_filters_by_origin(tmp_path, visit
     assert (report.listed(), choose("subtitles")) == (["heard_1"], ["read_1"])
 
 
+@pytest.mark.slow
 def test_right_to_left_words_stand_in_reading_order(tmp_path, visit):
     workdir = build_corpus(tmp_path, [Talk("a", ["iPhone חדש נמכר New York היום."])], clips=True)
     workdir.settings.write_text("language: he\n")
@@ -123,6 +128,7 @@ def test_the_worst_sentences_kept_and_set_aside(page, visit):
     assert "Alignment score too low" in report.text("#facts")
 
 
+@pytest.mark.slow
 def test_keys_walk_through_the_pages_of_a_search(page, visit):
     report = visit(page)
     report.press("/")
@@ -157,6 +163,7 @@ def test_the_page_fits_the_window(page, visit, width):
     assert report.page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.slow
 def test_markup_stays_text_everywhere(tmp_path, visit):
     markup = '</script><img src=x onerror="document.title=1"> <b>&amp;</b> {{ 7 * 7 }} <!--'
     talk = Talk("<i>a&b", [Line(markup, translations={"pt": markup})], title=markup, summary=markup)

@@ -45,6 +45,7 @@ def test_edits_outlast_the_page_and_download_as_how2_writes_a_table(tmp_path, vi
     assert_downloads(report, tmp_path, rows)
 
 
+@pytest.mark.slow
 def test_an_applied_correction_shows_the_written_text_and_keeps_its_mark(tmp_path, visit):
     report = visit(corpus(tmp_path, "Tie the not.", "Pull tied."))
     correct(report, "knots_0", "Tie the knot.")
@@ -61,6 +62,7 @@ def test_an_applied_correction_shows_the_written_text_and_keeps_its_mark(tmp_pat
     assert_downloads(report, tmp_path, rows)
 
 
+@pytest.mark.slow
 def test_an_official_sentence_cannot_be_edited(tmp_path, visit):
     report = visit(corpus(tmp_path, "Tie the not.", official=True))
     report.press("e")

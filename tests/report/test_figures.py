@@ -1,5 +1,7 @@
 """In these corpora a word lasts 0.3 s, with 0.5 s before each sentence and after the last."""
 
+import pytest
+
 from how2.records import Failure, Member
 from how2.workdir.manifest import encode
 from tests.corpora import Line, Talk, build_corpus
@@ -13,6 +15,7 @@ def failure(video_id, stage, reason, set_aside=True):
     return Failure(video_id=video_id, stage=stage, reason=reason, detail="Why.", set_aside=set_aside)
 
 
+@pytest.mark.slow
 def test_table_one_and_the_word_counts(tmp_path, visit):
     videos = [
         Talk("a", [TEN_WORDS] * 6 + [Line("Never counted.", score=0.1)]),

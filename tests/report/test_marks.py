@@ -38,6 +38,7 @@ def test_marks_download_as_a_list_of_ids(tmp_path, visit):
     assert report.listed() == ["knots_1", "soup_0", "soup_1"]
 
 
+@pytest.mark.slow
 def test_marks_outlast_the_page_and_stay_with_their_corpus(tmp_path, visit):
     page = corpus(tmp_path / "one")
     mark(visit(page), "knots_0")
@@ -46,6 +47,7 @@ def test_marks_outlast_the_page_and_stay_with_their_corpus(tmp_path, visit):
     assert visit(page).download(tmp_path / "exclude.txt") == ["knots_0"]
 
 
+@pytest.mark.slow
 def test_after_segmenting_again_a_mark_follows_its_text_or_is_dropped(tmp_path, visit):
     report = visit(corpus(tmp_path))
     mark(report, "knots_1")
@@ -58,6 +60,7 @@ def test_after_segmenting_again_a_mark_follows_its_text_or_is_dropped(tmp_path, 
     assert "no longer count: 1" in report.text("#problem")
 
 
+@pytest.mark.slow
 def test_a_new_list_includes_what_is_already_excluded(tmp_path, visit):
     videos = [
         Talk("knots", [Line("Bad.", excluded=True), "Worse."]),
@@ -70,6 +73,7 @@ def test_a_new_list_includes_what_is_already_excluded(tmp_path, visit):
     assert report.download(tmp_path / "exclude.txt") == ["knots_0", "knots_1", "soup"]
 
 
+@pytest.mark.slow
 def test_marks_move_with_the_work_folder(tmp_path, visit):
     mark(visit(corpus(tmp_path / "one")), "knots_0")
     (tmp_path / "one").rename(tmp_path / "two")
@@ -78,6 +82,7 @@ def test_marks_move_with_the_work_folder(tmp_path, visit):
     assert visit(corpus(tmp_path / "one")).text("#mark-count") == "0"
 
 
+@pytest.mark.slow
 def test_marks_that_an_earlier_version_saved_under_the_path_are_carried_over(tmp_path, visit):
     page = corpus(tmp_path / "one")
     old = {"marks": [{"id": "knots_2", "video": "knots", "text": KNOTS[2], "row": 2}], "report": "old.js"}
@@ -123,6 +128,7 @@ def test_a_video_whose_every_sentence_is_excluded_is_not_itself_marked(tmp_path,
     assert visit(write_report(tmp_path / "work")).download(tmp_path / "exclude.txt") == ["soup_0", "soup_1"]
 
 
+@pytest.mark.slow
 def test_no_sentences_text_changes_what_the_list_excludes(tmp_path, visit):
     report = visit(corpus(tmp_path, ['Say, "tie it,', "soup\tsoup; soup | soup", 'and\u2028soup, stop."']))
     for number in range(3):

@@ -39,6 +39,7 @@ def test_words_light_up_in_time_beside_the_translation_and_summary(tmp_path, vis
     assert "How to tie a rope." in report.text("#about")
 
 
+@pytest.mark.slow
 def test_a_click_plays_one_word_alone(tmp_path, visit):
     report = visit(write_report(knots(tmp_path).root))
 
@@ -57,6 +58,7 @@ def test_a_sentence_without_a_clip_plays_from_the_whole_video(tmp_path, visit):
     assert_in_time(report.hear(lambda: report.click("Play")), "knots.wav", SECOND_START)
 
 
+@pytest.mark.slow
 def test_a_sentence_that_was_not_found_plays_from_its_corrected_cue_times(tmp_path, visit):
     workdir = knots(tmp_path)
     kept, lost = workdir.alignments
@@ -115,6 +117,7 @@ def test_the_spoken_word_stays_on_a_phones_screen(tmp_path, visit):
     expect(last_word).to_be_in_viewport(ratio=1)
 
 
+@pytest.mark.slow
 def test_a_word_outside_its_official_clip_plays_from_the_whole_video(tmp_path, visit):
     workdir = knots(tmp_path, official=True)
     rows = list(workdir.alignments)

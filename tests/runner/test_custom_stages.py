@@ -61,6 +61,7 @@ def test_a_stage_writes_files_and_sets_videos_aside(finished, tmp_path):
     assert all(member["split"] for member in rows(finished, "splits"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "complaint"),
     [

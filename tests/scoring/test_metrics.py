@@ -23,6 +23,7 @@ def test_wer_is_jiwers(pairs):
     )
 
 
+@pytest.mark.slow
 @given(line_pairs)
 def test_bleu_is_sacrebleus(pairs):
     references, hypotheses = map(list, zip(*pairs, strict=True))

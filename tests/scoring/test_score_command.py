@@ -34,6 +34,7 @@ def test_a_missing_file_is_named(files):
     assert "absent.txt" in result.stderr
 
 
+@pytest.mark.slow
 def test_scoring_imports_no_torch(files):
     command = [
         sys.executable,

@@ -109,6 +109,7 @@ def test_a_folder_of_awkward_files(tmp_path):
     assert contents(source, skip=["work"]) == before
 
 
+@pytest.mark.slow
 def test_named_files_bring_their_partners_and_no_others(tmp_path):
     source = copy_sample(
         tmp_path / "videos", ["boil-an-egg", "paint-a-wall", "tune-a-guitar", "grow-tomatoes"]
@@ -136,6 +137,7 @@ def test_a_source_that_vanishes_costs_nothing_until_it_is_forgotten(tmp_path):
     assert [video["id"] for video in rows(work, "videos")] == ["paint-a-wall"]
 
 
+@pytest.mark.slow
 def test_a_list_names_files_and_their_subtitles(tmp_path):
     copy_sample(tmp_path, ["boil-an-egg", "paint-a-wall"])
     (tmp_path / "paint-a-wall.en.vtt").rename(tmp_path / "other.vtt")

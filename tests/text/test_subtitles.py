@@ -47,6 +47,7 @@ def reason(path):
     return caught.value.reason
 
 
+@pytest.mark.slow
 @every_format
 @given(cues=cue_lists(), chance=st.randoms())
 def test_cues_in_any_order_are_read_back_in_order_of_time(write, cues, chance):

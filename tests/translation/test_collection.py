@@ -35,6 +35,7 @@ def test_good_work_is_accepted_beside_the_drafts(workdir, rows):
     assert "Nothing to do" in translate(workdir, "tasks")
 
 
+@pytest.mark.slow
 def test_assemble_writes_the_post_edits_and_no_draft(workdir, rows, tmp_path):
     returned = crowd.save(tmp_path / "back.csv", edited(rows[:2], "ana") + copied(rows[5:], "bo"))
     how2("translate", "collect", returned, "-w", workdir.root)
@@ -159,6 +160,7 @@ def test_resegmenting_neither_misplaces_nor_loses_a_post_edit(workdir, rows, tmp
     assert in_dataset(workdir) == EDITS
 
 
+@pytest.mark.slow
 def test_the_cap_of_5000_sentences_holds_across_files(tmp_path):
     lessons = {f"v{video}": {f"Step {video} {n}.": f"{video} {n}." for n in range(61)} for video in range(82)}
     workdir = crowd.drafted_corpus(tmp_path, lessons)

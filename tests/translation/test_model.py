@@ -107,6 +107,7 @@ def nllb(folder):
     return config, tokenizer, inputs, [each + [-100] * (max(map(len, labels)) - len(each)) for each in labels]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Recommended")
 @pytest.mark.parametrize("family", [marian, m2m, nllb])
 def test_each_family_is_told_the_target_language_in_its_own_way(tmp_path, family):

@@ -100,6 +100,7 @@ def test_a_doubtful_pair_is_a_draft_and_its_post_edit_goes_before_it(tmp_path):
     assert f"{edited.id} revisto\n" in (work / "features/text/talk/pt-BR.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_containers_tracks(tmp_path):
     tracks = [("eng", Disposition.default), ("ger", Disposition.default)]
     media = with_tracks(Film(".mkv"), tmp_path, "srt", tracks)
