@@ -7,6 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+_IDS_SHOWN = 10
+
 
 def say(message: str) -> None:
     """Print a message to stderr, above any progress bar."""
@@ -40,6 +42,17 @@ def disk_size(size: int) -> str:
 def listed(counts: Mapping[Any, int]) -> str:
     """Return counts as in "low_score 12, not_found 3", the largest first."""
     return ", ".join(f"{name} {number:,}" for name, number in Counter(counts).most_common())
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Return up to `most` names as in "a, b, ...", where the dots say that there are more."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
+def say_ids(heading: str, noun: str, names: Iterable[str]) -> None:
+    """Print how many names there are and the first of them, unless there are none."""
+    if names := list(dict.fromkeys(names)):
+        say(f"{heading}: {counted(len(names), noun)}: {first_few(names, _IDS_SHOWN)}.")
 
 
 def table(rows: Sequence[Sequence[object]], align: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from how2.common.console import counted, disk_size, duration, listed, table
+from how2.common.console import counted, disk_size, duration, first_few, listed, table
 from how2.common.reasons import describe
 from how2.records import SPLITS, Failure, Tally
 from how2.runner.plan import StageStatus
@@ -81,7 +81,7 @@ def of_held(sizes: Mapping[str, int]) -> str:
     """Return what to say of the videos whose results are held, given the bytes of each one's files."""
     if not sizes:
         return ""
-    shown = ", ".join([*list(sizes)[:_EXAMPLES_PER_REASON], *["..."] * (len(sizes) > _EXAMPLES_PER_REASON)])
+    shown = first_few(list(sizes), _EXAMPLES_PER_REASON)
     videos, size = counted(len(sizes), "video"), disk_size(sum(sizes.values()))
     return (
         f"Held, and left out of the dataset: {size} made from {videos} ({shown}) whose files are missing. "
@@ -96,13 +96,15 @@ def _by_reason(failures: Iterable[Failure], in_detail: bool) -> list[str]:
         groups[not failure.set_aside, failure.reason].append(failure)
     lines = []
     for (flagged, reason), group in sorted(groups.items()):
-        shown = sorted(group, key=lambda failure: failure.video_id)[:_EXAMPLES_PER_REASON]
+        group.sort(key=lambda failure: failure.video_id)
         heading = f"{'flagged' if flagged else 'set aside'}, {reason}: {counted(len(group), 'video')}"
         if in_detail:
-            lines += [heading, *(f"  {failure.video_id}: {failure.detail}" for failure in shown)]
+            lines += [
+                heading,
+                *(f"  {failure.video_id}: {failure.detail}" for failure in group[:_EXAMPLES_PER_REASON]),
+            ]
         else:
-            more = ", ..." if len(group) > len(shown) else ""
-            lines.append(f"{heading} ({', '.join(failure.video_id for failure in shown)}{more})")
+            lines.append(f"{heading} ({first_few([each.video_id for each in group], _EXAMPLES_PER_REASON)})")
         if remedy := describe(reason).remedy:
             lines.append(f"  {remedy}")
     return lines

@@ -30,6 +30,7 @@ class Proportions(Settings, frozen=True):
     held: NotNegative = 169
 
 
+# A class of its own, because the fingerprints in existing work folders hold exactly these fields.
 class Contents(Settings, frozen=True):
     """What goes into the dataset, and in which proportions."""
 
@@ -41,7 +42,7 @@ class Contents(Settings, frozen=True):
 
 
 class AssembleSettings(Contents, frozen=True):
-    """Also who counts as a speaker, and which videos share a split."""
+    """These also say who counts as a speaker, and which videos share a split."""
 
     group_by: Annotated[
         WordOrFile | None, Option("--group-by", "Keep each in one split.", "folder|channel|speaker|FILE")

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from how2.common.console import say_ids
 from how2.common.errors import Flag, How2Error, Unusable
 from how2.common.settings import Count, File, Option, Positive, Settings
 from how2.processing.decisions.corrections import correct
-from how2.processing.decisions.store import Decision, Decisions, say_ids
+from how2.processing.decisions.store import Decision, Decisions
 from how2.processing.recognition.machine_text import Transcription, machine_sentences, with_machine_text
 from how2.processing.sources.recipe import fixed_sentences, read_entry
 from how2.processing.text.formats import TRANSCRIPT_SUFFIXES
@@ -26,6 +27,7 @@ from how2.stages.transcribe import TRANSCRIPTIONS, lacks_text, read_transcriptio
 _Rows = tuple[Video, Transcription | None, list[Decision]]
 
 
+# A class of its own, because the fingerprints in existing work folders hold exactly these fields.
 class Limits(Settings, frozen=True):
     """Limits on a sentence's length."""
 

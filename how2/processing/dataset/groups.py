@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from how2.common.console import say_ids
 from how2.common.errors import How2Error
 from how2.common.tables import NoHeader, read_rows, read_table, unguarded
 from how2.processing.decisions.lists import KnownIds
-from how2.processing.decisions.store import say_ids
 from how2.processing.sources.names import split_name, video_name
 from how2.workdir.catalog import VideoEntry
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from how2.common.console import counted, say
+from how2.common.console import counted, say, say_ids
 from how2.common.errors import How2Error
 from how2.common.files import read_text, write_bytes
 from how2.processing.dataset import groups, splits
-from how2.processing.decisions.store import say_ids
 from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.text.normalise import normalise
 from how2.records import Member

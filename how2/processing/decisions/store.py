@@ -1,14 +1,14 @@
 """The work folder's record of which speech each entry of each list is about."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from how2.common.console import counted, say
+from how2.common.console import say_ids
 from how2.common.errors import How2Error
 from how2.common.files import digest, write_bytes
 from how2.processing.decisions.lists import Entry, KnownIds, read_corrections, read_exclusions
@@ -20,7 +20,6 @@ from how2.workdir.folder import Workdir
 Kind = Literal["exclusions", "corrections"]
 
 _READERS = {"exclusions": read_exclusions, "corrections": read_corrections}
-_IDS_SHOWN = 10
 
 
 class Decision(Struct, omit_defaults=True):
@@ -78,15 +77,12 @@ class Decisions:
         except msgspec.DecodeError as error:
             remedy = "Restore it, or delete it to read the lists' ids as the sentences are numbered now"
             raise How2Error(f"{self._path} is damaged ({error}). {remedy}.") from error
-        self._lists: list[_List] = []
-        if paths:
-            self._known = known_ids(workdir)
-        for path in paths:
-            self._lists.append(self._read(path, paths))
+        self._known = known_ids(workdir) if paths else KnownIds([])
+        in_use = [self._read(path, paths) for path in paths]
         for each in self._all:
-            each.in_use = any(each is other for other in self._lists)
+            each.in_use = any(each is other for other in in_use)
         self._by_video: dict[str | None, list[Decision]] = defaultdict(list)
-        for each in self._lists:
+        for each in in_use:
             for decision in each.decisions:
                 if not (decision.lifted or decision.entry.keep):
                     self._by_video[decision.video_id].append(decision)
@@ -124,17 +120,17 @@ class Decisions:
 
     def _record(self, path: str, content_hash: str, paths: Sequence[str]) -> _List:
         """Return the record of a list: its own, that of the same list before it was moved, or a new one."""
-        own = [each for each in self._all if each.in_use and each.path == path]
+        if own := next((each for each in self._all if each.in_use and each.path == path), None):
+            return own
         moved = [
             each
             for each in reversed(self._all)
             if each.content_hash == content_hash
             and not (each.in_use and each.path in paths and self._workdir.resolve(each.path).exists())
         ]
-        if not own:
-            decisions = [msgspec.structs.replace(each) for each in moved[0].decisions] if moved else []
-            self._all.append(_List(path, content_hash, decisions))
-        return own[0] if own else self._all[-1]
+        decisions = [msgspec.structs.replace(each) for each in moved[0].decisions] if moved else []
+        self._all.append(_List(path, content_hash, decisions))
+        return self._all[-1]
 
     def _tie(self, decision: Decision) -> None:
         entry = decision.entry
@@ -189,10 +185,3 @@ class Exclusions:
         say_ids("Unknown", "excluded id", self._unknown)
         say_ids("Cannot be found any more, as the text has changed", "excluded sentence", self._lost)
         say_ids("Numbered anew, and still left out", "excluded sentence", self._moved)
-
-
-def say_ids(heading: str, noun: str, names: Iterable[str]) -> None:
-    """Print how many names there are and the first of them, unless there are none."""
-    if names := list(dict.fromkeys(names)):
-        more = ", ..." if len(names) > _IDS_SHOWN else ""
-        say(f"{heading}: {counted(len(names), noun)}: {', '.join(names[:_IDS_SHOWN])}{more}.")
