@@ -35,13 +35,13 @@ class Example:
         self._entry = entry
         self.id: str = entry.sentence.id
         self.video_id: str = video.video.id
-        self.text: str | None = entry.sentence.text
+        self.text: str | None = entry.text
         # "machine" if a recogniser wrote the text, which then has its `confidence`, from 0 to 1.
         self.origin: str | None = entry.sentence.origin or ("subtitles" if self.text else None)
         self.confidence: float | None = entry.sentence.confidence
         self.translations: dict[str, str] = entry.translations
         self.translation_origins: dict[str, str] = entry.translation_origins
-        self.speaker: str | None = entry.sentence.speaker
+        self.speaker: str | None = entry.speaker
         self.summary: str | None = video.video.summary
         self.start: float | None = entry.span[0] if entry.span else None
         self.end: float | None = entry.span[1] if entry.span else None

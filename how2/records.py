@@ -97,6 +97,7 @@ class Alignment(Struct, kw_only=True):
 
     id: str
     video_id: str
+    # The label: the sentence's text without any unheard run at its edges.
     text: str | None
     start: float | None
     end: float | None
@@ -109,6 +110,14 @@ class Alignment(Struct, kw_only=True):
     cue_offset: float | None = None
     cue_drift: float | None = None
     words: list[Word] = []
+    # The sentence's own text, if the label differs from it.
+    written: str | None = None
+    # What was taken for its speaker's name is spoken, as in "Flour: two cups", so it has no speaker.
+    name_is_spoken: bool = False
+    # The written words that are not heard; and in seconds, the speech that has no text and the longest pause.
+    unheard: list[str] | None = None
+    untranscribed: float | None = None
+    longest_pause: float | None = None
 
 
 class Clip(Struct, kw_only=True):

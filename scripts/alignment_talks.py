@@ -1,14 +1,15 @@
-"""What the alignment scripts share: reading the test talks, and scoring word times against their truth."""
+"""What the alignment scripts share: reading and spoiling the test talks, and scoring their word times."""
 
 import json
 import runpy
 
 import numpy as np
+from scipy.signal import butter, resample_poly, sosfiltfilt
 
 from how2.processing.media.audio import stream_audio
 from how2.processing.text.sentences import split_sentences
 from how2.processing.text.subtitles import read_subtitles
-from how2.records import Sentence
+from how2.records import SAMPLE_RATE, Sentence
 
 CONDITIONS = ["clean", "shifted", "noisy", "loose", "mismatch"]
 
@@ -26,6 +27,24 @@ def read_talk(media, rough=False, language="en"):
 
 def read_truth(data, condition):
     return json.loads((data / "data" / "talks" / f"{condition}.truth.json").read_text())
+
+
+def as_samples(signal):
+    return signal.round().clip(-32768, 32767).astype(np.int16)
+
+
+def under_music(samples, music, decibels, random):
+    """Return the samples mixed with music, from a random point on, whose mean power is `decibels` lower."""
+    backing = np.resize(np.roll(music, -random.integers(len(music))), len(samples)).astype(float)
+    return as_samples(samples + backing * samples.std() / backing.std() / 10 ** (decibels / 20))
+
+
+def telephone(samples, low=300, high=3400):
+    """Return the samples as a telephone line passes them: `low` to `high` Hz, at 8 kHz, in 8-bit mu-law."""
+    band = sosfiltfilt(butter(4, [low, high], "bandpass", fs=SAMPLE_RATE, output="sos"), samples)
+    narrow = resample_poly(band, 1, 2) / 32768
+    levels = np.round(127 * np.log1p(255 * abs(narrow)) / np.log(256))
+    return as_samples(32768 * resample_poly(np.sign(narrow) * (256 ** (levels / 127) - 1) / 255, 2, 1))
 
 
 def timed_words(aligned):

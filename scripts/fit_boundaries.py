@@ -3,8 +3,8 @@
 usage: python scripts/fit_boundaries.py [--data ../shared] [--cross-validate]
 
 DATA/data/timit holds a folder of .wav, .wrd and .phn files for each speaker. A speaker's utterances are
-joined and aligned as they are, under noise and in a room, and the network learns where the transcribers put
-the edges of the phones and words. It is written into the package.
+joined and aligned as they are, under noise, in a room and by telephone, and the network learns where the
+transcribers put the edges of the phones and words. It is written into the package.
 
 --cross-validate writes nothing. It aligns each speaker's talks with a network fitted on the other speakers.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from alignment_talks import CONDITIONS, print_accuracy, read_talk, timed_words
+from alignment_talks import CONDITIONS, print_accuracy, read_talk, telephone, timed_words
 from scipy.signal import fftconvolve, lfilter
 
 from how2.processing.alignment.base import TrimmedAudio
@@ -100,6 +100,10 @@ def in_a_room(samples, random):
     )
 
 
+def by_telephone(samples, random):
+    return telephone(samples, random.uniform(100, 350), random.uniform(3200, 3800))
+
+
 def as_it_is(samples, random):
     return samples
 
@@ -110,6 +114,7 @@ SPOILERS = [
     under(chords),
     *[under(coloured_noise, chords)] * 2,
     in_a_room,
+    *[by_telephone] * 3,
 ]
 
 
@@ -177,11 +182,28 @@ def fit(batches):
     return {name: each.detach().numpy() for name, each in net.items()}
 
 
-def cross_validate(data, by_speaker):
-    config, found = AlignerOptions(), {condition: {} for condition in CONDITIONS}
-    for speaker in by_speaker:
-        network = fit([batch for other, own in by_speaker.items() if other != speaker for batch in own])
-        aligner = GmmAligner(config, network)
+def examples_by_speaker(data):
+    torch.set_num_threads(1)
+    aligner = GmmAligner(AlignerOptions())
+    speakers = sorted({path.parent for path in data.glob("data/timit/*/*.phn")})
+    return {speaker.name: list(examples(speaker, aligner)) for speaker in speakers}
+
+
+def held_out_aligners(data):
+    """Return for each speaker an aligner whose network was fitted on the other speakers."""
+    by_speaker = examples_by_speaker(data)
+    return {
+        speaker: GmmAligner(
+            AlignerOptions(),
+            fit([batch for other, own in by_speaker.items() if other != speaker for batch in own]),
+        )
+        for speaker in by_speaker
+    }
+
+
+def print_talks(data, aligners):
+    found = {condition: {} for condition in CONDITIONS}
+    for speaker, aligner in aligners.items():
         for condition in CONDITIONS:
             samples, sentences = read_talk(data / "data" / "talks" / condition / f"{speaker}.m4a", rough=True)
             found[condition][speaker] = timed_words(aligner.align([samples], sentences))
@@ -195,16 +217,13 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--cross-validate", action="store_true")
     options = parser.parse_args()
-    speakers = sorted({path.parent for path in options.data.glob("data/timit/*/*.phn")})
-    if not speakers:
+    if not any(options.data.glob("data/timit/*/*.phn")):
         parser.error(f"{options.data} has no data/timit/<speaker>/*.phn")
-    torch.set_num_threads(1)
-    aligner = GmmAligner(AlignerOptions())
-    by_speaker = {speaker.name: list(examples(speaker, aligner)) for speaker in speakers}
     if options.cross_validate:
-        cross_validate(options.data, by_speaker)
+        print_talks(options.data, held_out_aligners(options.data))
     else:
-        np.savez(boundaries.WEIGHTS, **fit([batch for own in by_speaker.values() for batch in own]))
+        batches = [batch for own in examples_by_speaker(options.data).values() for batch in own]
+        np.savez(boundaries.WEIGHTS, **fit(batches))
 
 
 if __name__ == "__main__":

@@ -90,6 +90,13 @@ REASONS = {
         "Machine text that is likely wrong",
         "Try a larger `--asr-model`. `--min-confidence` and `--min-machine-score` set the thresholds.",
     ),
+    "unheard_words": Reason("Written words that are not heard", "`--max-unheard` sets the limit."),
+    "untranscribed_speech": Reason("Speech that has no text", "`--max-untranscribed` sets the limit."),
+    "long_pause": Reason("A long pause", "`--max-pause` sets the limit."),
+    "clip_too_short": Reason("Too short", "`--min-duration` sets the limit."),
+    "clip_too_long": Reason("Too long", "Raise `--max-duration`, or split sentences with `--max-seconds`."),
+    "incomplete": Reason("The text hides a spoken word", "Correct it, or run with `--keep-incomplete`."),
+    "filtered_out": Reason("No sentence passes the filters", "Loosen the filters of `how2 align`."),
     "not_found": Reason("Not found in the audio", _LISTEN),
     "no_words": Reason("Nothing that can be read out"),
     # Clips and features.

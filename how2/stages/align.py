@@ -1,17 +1,19 @@
 """The `align` stage: give every word its times, and every sentence a score that decides if it is kept."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from how2.common.errors import Flag, Unusable
-from how2.common.settings import Device, File, Model, NotNegative, Option, Settings
+from how2.common.errors import Flag, How2Error, Unusable
+from how2.common.settings import Device, File, Model, NotNegative, Option, Positive, Settings
 from how2.processing.alignment import aligners
+from how2.processing.alignment.labels import label_sentences
 from how2.processing.alignment.result import AlignerOptions
 from how2.processing.recognition import machine_text
 from how2.records import Alignment, Sentence, Video
@@ -21,6 +23,8 @@ from how2.stages.transcribe import lacks_text
 _DEFAULTS = AlignerOptions()
 _CONFIDENT = 0.5
 _DOUBTFUL = "doubtful_text"
+# The aligner's own reasons, which no setting changes.
+_NOT_TIMED = ("no_words", "not_found")
 # In seconds. How2's edges are loose by a few tenths, and a video that was edited again is off by more.
 _TIMELINE_TOLERANCE = 1.0
 
@@ -34,7 +38,7 @@ _load_aligner = cache(aligners.load_aligner)
 
 
 class AlignSettings(Settings, frozen=True):
-    """The aligner, and the score that a sentence needs."""
+    """The aligner, and what a sentence needs in order to be kept."""
 
     aligner: Annotated[_AlignerName, Option("--aligner", "ctc needs the neural extra.")] = "gmm"
     model: Annotated[Model, Option("--model", "The ctc aligner's wav2vec2-style model.")] = _DEFAULTS.model
@@ -50,8 +54,34 @@ class AlignSettings(Settings, frozen=True):
         Meta(ge=0, le=1),
         Option("--min-confidence", "The confidence that machine text needs too.", "P"),
     ] = machine_text.MIN_CONFIDENCE
+    max_unheard: Annotated[
+        Annotated[int, Meta(ge=0)] | None,
+        Option("--max-unheard", "Reject sentences with more unheard words."),
+    ] = None
+    max_untranscribed: Annotated[
+        NotNegative | None,
+        Option("--max-untranscribed", "Reject those with more speech that has no text.", "SECONDS"),
+    ] = None
+    max_pause: Annotated[
+        NotNegative | None, Option("--max-pause", "Reject those with a longer pause.", "SECONDS")
+    ] = None
+    min_duration: Annotated[
+        NotNegative | None, Option("--min-duration", "Reject shorter clips.", "SECONDS")
+    ] = None
+    max_duration: Annotated[Positive | None, Option("--max-duration", "Reject longer clips.", "SECONDS")] = (
+        None
+    )
+    keep_incomplete: Annotated[
+        bool, Option("--keep-incomplete/--drop-incomplete", "Sentences that hide a word, as [ __ ] does.")
+    ] = True
     padding: NotNegative = _DEFAULTS.padding
     device: Device = "auto"
+
+
+class _Measured(Struct):
+    video_id: str
+    score: float | None
+    longest_pause: float | None = None
 
 
 class Align(Stage[AlignSettings]):
@@ -71,12 +101,32 @@ class Align(Stage[AlignSettings]):
     def threshold(self) -> Any:
         settings = self.settings
         machine = settings.min_machine_score, settings.min_confidence
+        filters = (
+            *self._limits,
+            settings.min_duration,
+            settings.max_duration,
+            settings.keep_incomplete and None,
+        )
         # The ledgers of existing work folders hold the score alone.
+        if any(each is not None for each in filters):
+            return settings.min_score, *machine, *filters
         is_default = machine == (machine_text.MIN_SCORE, machine_text.MIN_CONFIDENCE)
         return settings.min_score if is_default else (settings.min_score, *machine)
 
     def check(self) -> None:
         aligners.check(self._aligner_options())
+        if (self.settings.min_duration or 0) > (self.settings.max_duration or math.inf):
+            raise How2Error("--min-duration is above --max-duration, so no sentence could be kept.")
+
+    def prepare(self) -> None:
+        super().prepare()
+        if any(limit is not None for limit in self._limits):
+            # An earlier release did not measure what these filters need.
+            self.manifest.mend()
+            rows = self.manifest.skim(_Measured)
+            self.damaged = {
+                row.video_id for row in rows if row.score is not None and row.longest_pause is None
+            }
 
     def settings_used(self) -> Any:
         settings, files = self.settings, self.context.files
@@ -89,43 +139,40 @@ class Align(Stage[AlignSettings]):
             return None
         # The verdicts on machine text also depend on its confidence.
         is_machine = self.context.config.transcribe.enabled and lacks_text(video)
-        return sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
+        inputs = sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
+        return (*inputs, sentences.optional_hash) if sentences.optional_hash else inputs
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         from how2.processing.media.audio import stream_audio
 
-        found = {sentence.id: _unaligned(sentence) for sentence in rows.sentences}
-        if spoken := [sentence for sentence in rows.sentences if sentence.text]:
-            # The gmm aligner's model hears nothing above 6.8 kHz.
-            media = self.workdir.resolve(str(rows.video.media))
-            audio = stream_audio(media, rough=not self._is_neural, track=rows.video.audio_track)
-            aligned = _load_aligner(self._aligner_options()).align(audio, spoken)
-            for sentence, result in zip(spoken, aligned.sentences, strict=True):
-                row = found[sentence.id]
-                row.words, row.score, row.reason = result.words, result.score, result.reason
-                row.video_score, row.cue_offset, row.cue_drift = aligned.score, aligned.offset, aligned.drift
-                if not sentence.fixed_times:
-                    row.start, row.end = result.start, result.end
-        return found.values()
+        # The gmm aligner's model hears nothing above 6.8 kHz.
+        media = self.workdir.resolve(str(rows.video.media))
+        audio = stream_audio(media, rough=not self._is_neural, track=rows.video.audio_track)
+        return label_sentences(partial(_load_aligner, self._aligner_options()), audio, rows.sentences)
 
     def apply_threshold(self, video: Video, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
-        threshold = self.settings.min_score
-        sentences = self.workdir.sentences.of(video.id) if lacks_text(video) else []
-        # Whisper's doubt about its own words says nothing of a person's correction.
-        confidences = {
-            each.id: 1.0 if each.written else each.confidence
-            for each in sentences
-            if each.confidence is not None
-        }
-        rows = [_with_verdict(row, self.settings, confidences.get(row.id)) for row in rows]
-        yield from rows
-        if confidences and not any(row.keep for row in rows):
+        settings = self.settings
+        is_needed = lacks_text(video) or not settings.keep_incomplete
+        sentences = {each.id: each for each in self.workdir.sentences.of(video.id)} if is_needed else {}
+        reasons = [_rejection(row, sentences.get(row.id), settings) for row in rows]
+        yield from (replace(row, keep=not why, reason=why) for row, why in zip(rows, reasons, strict=True))
+        if all(reasons) and (filtered := set(reasons) - {*_NOT_TIMED, _DOUBTFUL, "low_score"}):
+            yield Unusable(
+                "filtered_out",
+                f"No sentence passes the filters: {', '.join(sorted(map(str, filtered)))}.",
+            )
+        elif all(reasons) and any(each.confidence is not None for each in sentences.values()):
             yield Unusable(_DOUBTFUL, "Whisper is unsure of every sentence, or the aligner does not hear it.")
-        elif not any(row.keep for row in rows):
-            best = f"the best scores {max(row.score or 0 for row in rows):.2f}, and {threshold} is needed"
-            yield Unusable("not_aligned", f"No sentence was found in the audio: {best}.")
+        elif all(reasons):
+            best = f"the best scores {max(row.score or 0 for row in rows):.2f}"
+            detail = f"No sentence was found in the audio: {best}, and {settings.min_score} is needed."
+            yield Unusable("not_aligned", detail)
         elif problem := _timeline_mismatch(rows) or _ends_early(video, rows):
             yield Flag("timeline_mismatch", problem)
+
+    @property
+    def _limits(self) -> tuple[float | None, ...]:
+        return self.settings.max_unheard, self.settings.max_untranscribed, self.settings.max_pause
 
     @property
     def _is_neural(self) -> bool:
@@ -148,34 +195,28 @@ class Align(Stage[AlignSettings]):
         )
 
 
-def _unaligned(sentence: Sentence) -> Alignment:
-    start, end = (sentence.start, sentence.end) if sentence.fixed_times else (None, None)
-    return Alignment(
-        id=sentence.id,
-        video_id=sentence.video_id,
-        text=sentence.text,
-        start=start,
-        end=end,
-        score=None,
-        keep=True,
-        fixed_times=sentence.fixed_times,
-    )
-
-
-def _with_verdict(row: Alignment, settings: AlignSettings, confidence: float | None) -> Alignment:
-    """Return the row with its `keep` and `reason`. A sentence with fixed times is always kept.
-
-    `confidence` is Whisper's in a sentence that it wrote, and None for any other.
-    """
+def _rejection(row: Alignment, sentence: Sentence | None, settings: AlignSettings) -> str | None:
+    """Return why a sentence is not kept, or None. One with fixed times is always kept."""
     if row.fixed_times:
-        return replace(row, keep=True, reason=None)
-    if row.reason not in (None, "low_score", _DOUBTFUL):
-        return replace(row, keep=False)
-    if confidence is not None:
-        keep = (row.score or 0) >= settings.min_machine_score and confidence >= settings.min_confidence
-        return replace(row, keep=keep, reason=None if keep else _DOUBTFUL)
-    keep = (row.score or 0) >= settings.min_score
-    return replace(row, keep=keep, reason=None if keep else "low_score")
+        return None
+    if row.reason in _NOT_TIMED:
+        return row.reason
+    score, seconds = row.score or 0, round((row.end or 0) - (row.start or 0), 3)
+    if sentence and sentence.confidence is not None:
+        if score < settings.min_machine_score or sentence.confidence < settings.min_confidence:
+            return _DOUBTFUL
+    elif score < settings.min_score:
+        return "low_score"
+    if sentence and sentence.incomplete and not settings.keep_incomplete:
+        return "incomplete"
+    limits = {
+        "unheard_words": (len(row.unheard or ()), settings.max_unheard),
+        "untranscribed_speech": (row.untranscribed or 0, settings.max_untranscribed),
+        "long_pause": (row.longest_pause or 0, settings.max_pause),
+        "clip_too_short": (settings.min_duration or 0, seconds),
+        "clip_too_long": (seconds, settings.max_duration),
+    }
+    return next((name for name, (value, most) in limits.items() if most is not None and value > most), None)
 
 
 def _timeline_mismatch(rows: Sequence[Alignment]) -> str | None:

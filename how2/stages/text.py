@@ -10,12 +10,12 @@ from how2.common.settings import Settings
 from how2.processing.sources.recipe import lacks_all_text
 from how2.processing.text.normalise import normalise
 from how2.processing.translation.review import mend_translations
-from how2.records import Sentence, TextFeatures, Video
+from how2.records import Alignment, Sentence, TextFeatures, Video
 from how2.runner.stage import Stage
-from how2.workdir.catalog import Catalog, all_translations
+from how2.workdir.catalog import Catalog, all_translations, current_alignment
 
-# A video's id, its sentences, and its post-edits by source text and language.
-_Rows = tuple[str, list[Sentence], dict[str, dict[str, str]]]
+# A video's id, its sentences, their alignments by id, and its post-edits by source text and language.
+_Rows = tuple[str, list[Sentence], dict[str, Alignment], dict[str, dict[str, str]]]
 
 
 class Text(Stage[Settings]):
@@ -38,18 +38,21 @@ class Text(Stage[Settings]):
         sentences = self.context.block("sentences", video)
         if not sentences or lacks_all_text(video):
             return None
-        post_edits = self._catalog.post_edits(video.id)
-        return (sentences.digest, post_edits) if post_edits else sentences.digest
+        more = list(filter(None, [self._catalog.post_edits(video.id), self._changed_labels(video)]))
+        return (sentences.digest, *more) if more else sentences.digest
 
     def load(self, video: Video) -> _Rows:
-        return video.id, self.workdir.sentences.of(video.id), self._catalog.post_edits(video.id)
+        alignments = self.workdir.alignments.of(video.id) if self._changed_labels(video) else []
+        by_id = {row.id: row for row in alignments}
+        return video.id, self.workdir.sentences.of(video.id), by_id, self._catalog.post_edits(video.id)
 
     def process(self, rows: _Rows, folder: Path) -> Iterator[TextFeatures]:
-        (video_id, sentences, post_edits), lines = rows, defaultdict(list)
+        (video_id, sentences, alignments, post_edits), lines = rows, defaultdict(list)
         for sentence in sentences:
+            label = (current_alignment(sentence, alignments.get(sentence.id)) or sentence).text
             for language, text in {
-                self.language: sentence.text,
-                **all_translations(sentence, post_edits),
+                self.language: label,
+                **all_translations(sentence, label, post_edits),
             }.items():
                 if text:
                     lines[language].append(f"{sentence.id} {normalise(text, language=language)}\n")
@@ -57,6 +60,11 @@ class Text(Stage[Settings]):
             (folder / f"{language}.txt").write_bytes("".join(each).encode())
         if paths := {language: self.path(video_id, f"{language}.txt") for language in lines}:
             yield TextFeatures(video_id=video_id, model="how2-normalised", normalised=paths)
+
+    def _changed_labels(self, video: Video) -> tuple[str, str] | None:
+        """Return the hashes that a video's labels depend on, if the aligner has changed any."""
+        block = self.context.block("alignments", video)
+        return (block.content_hash, block.optional_hash) if block and block.optional_hash else None
 
     @cached_property
     def _catalog(self) -> Catalog:

@@ -34,6 +34,16 @@ class SentenceEntry(msgspec.Struct):
     kept: bool
 
     @property
+    def text(self) -> str | None:
+        """Its label: the text as the aligner heard it, or else as it is written."""
+        return (self.alignment or self.sentence).text
+
+    @property
+    def speaker(self) -> str | None:
+        """The name that the text gives to whoever says it."""
+        return None if self.alignment and self.alignment.name_is_spoken else self.sentence.speaker
+
+    @property
     def translation_origins(self) -> dict[str, str]:
         """Where each translation came from: "official", "subtitles" or "post-edit"."""
         own = "official" if self.sentence.fixed_times else "subtitles"
@@ -59,9 +69,16 @@ class VideoEntry(msgspec.Struct):
     sentences: list[SentenceEntry]
 
 
-def all_translations(sentence: Sentence, post_edits: dict[str, dict[str, str]]) -> dict[str, str]:
+def current_alignment(sentence: Sentence, row: Alignment | None) -> Alignment | None:
+    """Return a row of alignments.jsonl if it was made from the sentence's present text."""
+    return row if row and (row.written or row.text) == sentence.text else None
+
+
+def all_translations(
+    sentence: Sentence, label: str | None, post_edits: dict[str, dict[str, str]]
+) -> dict[str, str]:
     """Return a sentence's translations. A recipe's go before a post-edit, and that before a subtitle."""
-    edited = post_edits.get(sentence.text or "", {})
+    edited = post_edits.get(sentence.text or "", {}) | post_edits.get(label or "", {})
     return edited | sentence.translations if sentence.fixed_times else sentence.translations | edited
 
 
@@ -123,11 +140,9 @@ class Catalog:
         visual_rows = {item: row for row, item in enumerate(visual.spans.items())} if visual else {}
         entries = []
         for sentence in workdir.sentences.of(video.id):
-            alignment = alignments.get(sentence.id)
-            if alignment and alignment.text != sentence.text:
-                alignment = None
+            alignment = current_alignment(sentence, alignments.get(sentence.id))
             kept = sentence.fixed_times or (alignment.keep if alignment else video.media is None)
-            translations = all_translations(sentence, self.post_edits(video.id))
+            translations = all_translations(sentence, (alignment or sentence).text, self.post_edits(video.id))
             entry = SentenceEntry(sentence, alignment, None, None, None, translations, kept)
             span = entry.span if kept else None
             clip = clips.get(sentence.id)

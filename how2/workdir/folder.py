@@ -57,10 +57,16 @@ class Workdir:
         self._manifests: dict[str, Manifest[Any]] = {}
         self.videos = self._declare("manifests/videos", records.Video, key="id")
         self.sentences = self._declare(
-            "manifests/sentences", records.Sentence, hashed=("id", "text", "start", "end", "official")
+            "manifests/sentences",
+            records.Sentence,
+            hashed=("id", "text", "start", "end", "official"),
+            optional=("speaker", "incomplete"),
         )
         self.alignments = self._declare(
-            "manifests/alignments", records.Alignment, hashed=("id", "start", "end", "keep")
+            "manifests/alignments",
+            records.Alignment,
+            hashed=("id", "start", "end", "keep"),
+            optional=("written",),
         )
         self.clips = self._declare("manifests/clips", records.Clip, hashed=("id", "checksum"))
         self.features = self._declare("manifests/features", records.Features)

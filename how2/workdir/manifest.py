@@ -29,6 +29,8 @@ class Block(msgspec.Struct, array_like=True, gc=False):
     digest: str
     # The content hash of only those fields that later stages compute from.
     content_hash: str
+    # The hash of the fields that few videos have, or None if no row has any.
+    optional_hash: str | None = None
 
 
 class _Index(msgspec.Struct):
@@ -51,18 +53,20 @@ class Manifest(Generic[Row]):
         index: Path,
         key: str = "video_id",
         hashed: tuple[str, ...] = (),
+        optional: tuple[str, ...] = (),
     ) -> None:
-        """`key` is the field that names a row's video, and `hashed` lists those in the content hash."""
+        """`key` is the field that names a row's video. `hashed` and `optional` list those in each hash."""
         self.path = path
         self._index_path = index
         self._index: _Index | None = None
         self._row_type = row_type
         self._key = key
-        self._hashed = hashed
+        self._hashed, self._optional = hashed, optional
 
     def like(self, path: Path) -> "Manifest[Row]":
         """Return a manifest of the same kind of rows in another file."""
-        return Manifest(path, self._row_type, self._index_path.with_stem(path.stem), self._key, self._hashed)
+        index = self._index_path.with_stem(path.stem)
+        return Manifest(path, self._row_type, index, self._key, self._hashed, self._optional)
 
     def exists(self) -> bool:
         """Return whether the file has been written."""
@@ -147,6 +151,7 @@ class Manifest(Generic[Row]):
     @cached_property
     def _hashed_decoder(self) -> msgspec.json.Decoder[Any]:
         fields: list[Any] = [("video_id", str), *((name, Any, None) for name in self._hashed)]
+        fields += [(name, Any, msgspec.UNSET) for name in self._optional]
         return msgspec.json.Decoder(msgspec.defstruct("Hashed", fields, rename={"video_id": self._key}))
 
     @cached_property
@@ -178,6 +183,12 @@ class Manifest(Generic[Row]):
                     whole.reset()
                     hashed.reset()
                 whole.update(line)
+                for name in self._optional:
+                    if value := getattr(row, name):
+                        block.optional_hash = digest(
+                            _encoder.encode([block.optional_hash, block.rows, value])
+                        )
+                    setattr(row, name, msgspec.UNSET)
                 hashed.update(_encoder.encode(row))
                 block.size = offset + len(line) - block.offset
                 block.rows += 1

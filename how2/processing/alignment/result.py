@@ -46,6 +46,19 @@ class AlignedSentence(Struct):
     score: float
     # Why the sentence is unusable whatever its score: no_words or not_found.
     reason: str | None = None
+    # The places of the first word that is heard and of the one after the last. The score is of these words.
+    heard_from: int = 0
+    heard_to: int | None = None
+    # The words, anywhere in the sentence, that could be read out and are not heard.
+    unheard: list[str] = []
+    # Between its first and last word, in seconds: all speech that has no text, and the longest pause.
+    untranscribed: float = 0.0
+    longest_pause: float = 0.0
+
+    @property
+    def label(self) -> slice:
+        """The part of `words` that is left without any unheard run at either edge."""
+        return slice(self.heard_from, self.heard_to)
 
 
 class Aligned(Struct):

@@ -42,24 +42,49 @@ def plan_passages(
     """Yield passages in order and without overlap. They and the anchors count seconds from `origin`."""
     if not tokens:
         return
-    starts, ends = np.full((2, len(tokens)), np.nan)
-    for anchor in anchors:
-        starts[anchor.token], ends[anchor.token] = anchor.first_step / STEP_RATE, anchor.end_step / STEP_RATE
-    owners = np.array([token.sentence for token in tokens])
-    lengths = np.array(
-        [each.letters + 1 + _EXTRA_PER_DIGIT * sum(map(str.isdigit, each.text)) for each in tokens]
+    starts, ends, owners, lengths = _describe(tokens, anchors)
+    earliest, _, latest = token_windows(sentences, tokens, anchors, origin, duration, slack)
+    sought = np.flatnonzero(np.isfinite(starts) | _has_room(earliest, latest, lengths))
+    yield from _split(
+        Passage(sought, earliest[sought], latest[sought]), starts[sought], ends[sought], owners[sought]
     )
+
+
+def token_windows(
+    sentences: Sequence[Sentence],
+    tokens: Sequence[Token],
+    anchors: Sequence[Anchor],
+    origin: float,
+    duration: float,
+    slack: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each token's earliest, likeliest and latest times, in seconds from `origin`."""
+    starts, ends, owners, lengths = _describe(tokens, anchors)
     expected, reach = _cued_times(sentences, owners, lengths, origin), _REACH
     if expected is None:
         expected = (lengths.cumsum() - lengths / 2) * _SECONDS_PER_LETTER
         reach = max(_BLIND_REACH, _BLIND_EFFORT / (len(tokens) - len(anchors) + 10))
     if anchors:
         expected += ((starts + ends) / 2 - expected)[_nearest_anchors(owners, starts)]
-    earliest, latest = _windows(starts, ends, expected, reach, slack, duration)
-    sought = np.flatnonzero(np.isfinite(starts) | _has_room(earliest, latest, lengths))
-    yield from _split(
-        Passage(sought, earliest[sought], latest[sought]), starts[sought], ends[sought], owners[sought]
+    return _windows(starts, ends, expected, reach, slack, duration)
+
+
+def widened(passage: Passage, earliest: np.ndarray, latest: np.ndarray) -> Passage:
+    """Return the passage with its windows stretched, within its own ends, to take in these of all tokens."""
+    return Passage(
+        passage.tokens,
+        np.minimum(passage.earliest, earliest[passage.tokens]).clip(passage.earliest[0]),
+        np.maximum(passage.latest, latest[passage.tokens]).clip(0, passage.latest[-1]),
     )
+
+
+def _describe(tokens: Sequence[Token], anchors: Sequence[Anchor]) -> tuple[np.ndarray, ...]:
+    """Return for each token its anchor's start and end or NaN, its sentence, and its length in letters."""
+    starts, ends = np.full((2, len(tokens)), np.nan)
+    for anchor in anchors:
+        starts[anchor.token], ends[anchor.token] = anchor.first_step / STEP_RATE, anchor.end_step / STEP_RATE
+    lengths = [each.letters + 1 + _EXTRA_PER_DIGIT * sum(map(str.isdigit, each.text)) for each in tokens]
+    return starts, ends, np.array([token.sentence for token in tokens]), np.array(lengths)
 
 
 def _cued_times(
@@ -86,8 +111,8 @@ def _nearest_anchors(owners: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _windows(
     starts: np.ndarray, ends: np.ndarray, expected: np.ndarray, reach: float, slack: float, duration: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each token's earliest and latest times. Neither ever falls from one token to the next."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each token's earliest, likeliest and latest times, which never fall from token to token."""
     # The room between the anchors on either side.
     low = np.fmax.accumulate(np.append(0, ends))[:-1]
     high = np.fmin.accumulate(np.append(starts, duration)[::-1])[::-1][1:]
@@ -98,7 +123,7 @@ def _windows(
     earliest = np.maximum(earliest, np.append(0, low[:-1])) - slack
     latest = np.minimum(latest, np.append(high[1:], duration)) + slack
     earliest, latest = np.minimum.accumulate(earliest[::-1])[::-1], np.maximum.accumulate(latest)
-    return earliest.clip(0, duration), latest.clip(0, duration)
+    return earliest.clip(0, duration), centres, latest.clip(0, duration)
 
 
 def _has_room(earliest: np.ndarray, latest: np.ndarray, lengths: np.ndarray) -> np.ndarray:

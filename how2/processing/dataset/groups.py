@@ -38,7 +38,7 @@ def labels(entry: VideoEntry, kind: str) -> set[str]:
     """Return a video's folder, its channel or its speakers, each as in "speaker diane"."""
     video = entry.video
     if kind == "speaker":
-        speakers = {each.sentence.speaker for each in entry.sentences if each.kept}
+        speakers = {each.speaker for each in entry.sentences if each.kept}
         return {f"speaker {person(video.id, each)}" for each in speakers if each}
     if kind == "channel":
         return {f"channel {video.channel}"} if video.channel else set()

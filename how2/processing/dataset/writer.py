@@ -15,8 +15,8 @@ from how2.processing.dataset.speakers import write_by_speaker
 from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry
 from how2.processing.text.normalise import normalise, word_tokens
-from how2.records import Member, Sentence
-from how2.workdir.catalog import VideoEntry
+from how2.records import Member
+from how2.workdir.catalog import SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
 _SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest"}
@@ -54,16 +54,17 @@ class Writer(ExitStack):
         self._has_recipe |= bool(video.recipe)
         recipe = read_entry(self._workdir, video)
         summary = recipe.summary or " ".join(word_tokens(video.summary or ""))
-        kept = [each.sentence for each in entry.sentences if each.kept]
-        spoken = kept if summary and not recipe.transcript else []
-        self._has_machine_text |= any(each.origin == MACHINE for each in kept)
+        kept = {each.sentence.id: each for each in entry.sentences if each.kept}
+        spoken = kept if summary and not recipe.transcript else {}
+        self._has_machine_text |= any(each.sentence.origin == MACHINE for each in kept.values())
         spooled = _Spooled(
             self._recording(entry, recipe),
             self._workdir.address(visual.pooled) if visual else None,
             summary,
-            recipe.transcript or {each.id: " ".join(word_tokens(_main_text(each))) for each in spoken},
-            {each.id: each.origin or SUBTITLES for each in kept if each.text},
-            {each.id: each.text for each in kept if each.text and not _main_text(each)},
+            recipe.transcript
+            or {name: " ".join(word_tokens(_main_text(each))) for name, each in spoken.items()},
+            {name: each.sentence.origin or SUBTITLES for name, each in kept.items() if each.text},
+            {name: each.text for name, each in kept.items() if each.text and not _main_text(each)},
         )
         data = msgspec.msgpack.encode(spooled)
         self._places[video.id] = self._spool.tell(), len(data)
@@ -91,7 +92,7 @@ class Writer(ExitStack):
         utterances, wav = [], None
         for each in (each for each in entry.sentences if each.kept):
             sentence, span = each.sentence, each.span
-            texts = {self._language: _main_text(sentence), **each.translations}
+            texts = {self._language: _main_text(each), **each.translations}
             utterance = Utterance(
                 sentence.id,
                 spelled.get(sentence.id) or ((_seconds(span[0]), _seconds(span[1])) if span else None),
@@ -100,9 +101,9 @@ class Writer(ExitStack):
                     for language, text in texts.items()
                     if text
                 },
-                normalise(_main_text(sentence), language=self._language),
+                normalise(_main_text(each), language=self._language),
                 address(each.matrix) if each.matrix else None,
-                sentence.speaker,
+                each.speaker,
             )
             utterances.append(utterance)
             wav = wav or (each.clip and each.clip.recording)
@@ -155,9 +156,9 @@ class Writer(ExitStack):
             say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(tables)}.")
 
 
-def _main_text(sentence: Sentence) -> str:
-    """Return a sentence's text, unless a recogniser wrote it for a recipe, whose files have checksums."""
-    return "" if sentence.fixed_times and sentence.origin == MACHINE else sentence.text or ""
+def _main_text(entry: SentenceEntry) -> str:
+    """Return a sentence's label, unless a recogniser wrote it for a recipe, whose files have checksums."""
+    return "" if entry.sentence.fixed_times and entry.sentence.origin == MACHINE else entry.text or ""
 
 
 def _lines(spooled: _Spooled, values: dict[str, str]) -> list[str]:

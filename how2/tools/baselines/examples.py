@@ -151,8 +151,8 @@ def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Itera
             example = Example(
                 id=sentence.id,
                 video_id=video.video.id,
-                text=None if task.reads_speech else sentence.text,
-                target=entry.translations.get(language) if task.translates else published or sentence.text,
+                text=None if task.reads_speech else entry.text,
+                target=entry.translations.get(language) if task.translates else published or entry.text,
                 matrix=entry.matrix if task.reads_speech else None,
                 cmvn=speech.cmvn if speech and task.reads_speech else None,
                 frames=round((entry.span[1] - entry.span[0]) * FRAMES_PER_SECOND) if entry.span else None,

@@ -17,7 +17,7 @@ from how2.records import Features, Member, Video
 from how2.workdir.catalog import Catalog, SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
-# The fields of `Sentence` that exports copy, with their types. TextGrid and CTM have no room for more.
+# The attributes of `Example` that exports copy, with their types. TextGrid and CTM have no room for more.
 SENTENCE_FIELDS: dict[str, type] = {
     "id": str,
     "video_id": str,
@@ -48,9 +48,7 @@ class Item(Example):
     def __init__(self, workdir: Workdir, video: VideoEntry, entry: SentenceEntry) -> None:
         super().__init__(workdir, video, entry)
         clip = entry.clip
-        self.fields = {name: getattr(entry.sentence, name) for name in SENTENCE_FIELDS} | {
-            "origin": self.origin
-        }
+        self.fields = {name: getattr(self, name) for name in SENTENCE_FIELDS}
         self.title = video.video.title
         self.span = entry.span
         self.audio_file = _existing(workdir, clip.audio if clip else None)

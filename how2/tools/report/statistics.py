@@ -105,7 +105,7 @@ class Statistics:
 
     def _count_words(self, entry: SentenceEntry, split: str) -> int:
         """Count the words of every language, and return how many the sentence itself has."""
-        texts = {self._language: entry.sentence.text} | entry.translations
+        texts = {self._language: entry.text} | entry.translations
         words = {language: split_words(text) for language, text in texts.items() if text}
         for language, found in words.items():
             self.words[language].add(found)

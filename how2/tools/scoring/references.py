@@ -79,8 +79,8 @@ def _add_transcripts(references: SplitReferences, videos: list[VideoEntry], dev5
             references.texts[sentence.id], references.published = published, True
         elif sentence.origin == MACHINE or video.automatic_subtitles:
             references.left_out["with only machine text"] += 1
-        elif sentence.text:
-            references.texts[sentence.id] = sentence.text
+        elif each.text:
+            references.texts[sentence.id] = each.text
         else:
             references.left_out["without text"] += 1
 

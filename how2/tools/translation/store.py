@@ -50,9 +50,9 @@ def read_backlog(store: Store) -> Backlog:
     for video in Catalog(workdir):
         for entry in video.sentences:
             sentence, clip = entry.sentence, entry.clip
-            if not sentence.text:
+            if not entry.text:
                 continue
-            key = backlog.keys[sentence.id] = sentence.video_id, sentence.text
+            key = backlog.keys[sentence.id] = sentence.video_id, entry.text
             any_kept |= entry.kept
             in_dataset = entry.kept and sentence.video_id not in left_out and sentence.id not in excluded
             if in_dataset and store.language not in entry.translations:

@@ -9,7 +9,7 @@ import numpy as np
 from how2.processing.alignment.anchors import STEP_RATE, find_anchors
 from how2.processing.alignment.base import TrimmedAudio, WordAligner
 from how2.processing.alignment.ctc.model import CtcModel
-from how2.processing.alignment.ctc.search import BLANK, FIRST_LETTER, SPACE, force
+from how2.processing.alignment.ctc.search import ANYTHING, BLANK, FIRST_LETTER, SPACE, force
 from how2.processing.alignment.ctc.spelling import Speller, Spelling
 from how2.processing.alignment.result import AlignerOptions, TimedWord
 from how2.processing.alignment.tokens import Token, with_neighbours
@@ -23,6 +23,8 @@ _LEAST_FOR_A_SENTENCE = 0.35
 _LEAST_FOR_A_WORD = 0.1
 # Shorter words are misrecognised too often to be dropped for it.
 _DOUBTFUL_STEPS = 6
+# Letters that are further apart than this have a pause between them.
+_LETTER_STEPS = 5
 # For anchors, in nats: a letter that is emitted, and the most that a wrong one costs.
 _LETTER_GAIN, _LETTER_LOSS = 3.0, -4.0
 # In seconds. A model names a letter in the middle of its sound, so words reach beyond their letters.
@@ -56,7 +58,7 @@ class CtcAligner(WordAligner):
         timed = dict(
             word for each in passages for word in _force_passage(emissions, each, tokens, spellings, columns)
         )
-        return tokens, _widened(timed, duration)
+        return tokens, _widened(dict(_with_untranscribed(timed, emissions)), duration)
 
 
 def _gains(emissions: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -100,6 +102,21 @@ def _force_passage(
                 evidence = _LOG_ODDS_PER_PROBABILITY * (probability - _EVEN_ODDS)
                 yield member, TimedWord((start + first) / STEP_RATE, (start + end) / STEP_RATE, evidence)
                 floor = start + end
+
+
+def _with_untranscribed(
+    timed: Mapping[int, TimedWord], emissions: np.ndarray
+) -> Iterator[tuple[int, TimedWord]]:
+    """Yield the words, each with the seconds in which the model emits letters since the word before."""
+    is_letter, end = emissions[:, ANYTHING] > emissions[:, [BLANK, SPACE]].max(axis=1), 0
+    for token, word in timed.items():
+        steps = np.flatnonzero(is_letter[end : round(word.start * STEP_RATE)])
+        # One stray letter is no word.
+        yield (
+            token,
+            word._replace(untranscribed=float(np.diff(steps).clip(0, _LETTER_STEPS).sum()) / STEP_RATE),
+        )
+        end = round(word.end * STEP_RATE)
 
 
 def _optional(spelling: Spelling) -> Spelling:

@@ -6,6 +6,7 @@ import numpy as np
 
 from how2.processing.alignment.anchors import Anchor
 from how2.processing.alignment.gmm import first_pass
+from how2.processing.alignment.gmm.frontend import DCT
 from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
 from how2.processing.alignment.gmm.model import NOISE, STATES, AcousticModel
 from how2.processing.alignment.lexicon import Lattice, likeliest_words
@@ -24,6 +25,12 @@ _FRAMES_PER_CLUSTER = 25
 # The background is made vaguer than was measured, or it would take the faint ends of words.
 _BLUR = 3.0
 _LEAST_SPREAD = 0.1
+# Takes cepstra back to a smooth log mel spectrum.
+_INVERSE_DCT = np.linalg.pinv(DCT)
+# In nats. The model has already learnt the passage's mean noise, so only this much less is added to it.
+_NOISE_LEARNT = 1.0
+_NOISE_SPREAD = 1.5
+_LEAST_VARIANCE_KEPT = 0.3
 
 
 def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixtures:
@@ -53,17 +60,38 @@ def adapt_to_language(
         anchors = first_pass.more_anchors(model, cepstra, lattices, anchors)
         if not anchors:
             break
-        senones = first_pass.senones(anchors, steps)
-        moments = sum(
-            _moments(prior, first_pass.features(cepstra, start, start + len(block)), block)
-            for start in range(0, steps, _BLOCK)
-            for block in [senones[start : start + _BLOCK]]
-        )
-        model.mixtures = _move_phones(prior, np.asarray(moments))
+        model.mixtures = adapt_to_recording(prior, cepstra, first_pass.senones(anchors, steps))
         gaps = np.diff([-1, *(anchor.token for anchor in anchors), len(lattices)])
         if len(anchors) >= _ENOUGH_ANCHORS * len(lattices) and gaps.max() <= _LONGEST_GAP:
             break
     return model, anchors
+
+
+def adapt_to_recording(mixtures: Mixtures, cepstra: np.ndarray, senones: np.ndarray) -> Mixtures:
+    """Return the mixtures with each phone moved to how it sounds here, given a senone or -1 for each step."""
+    moments = sum(
+        _moments(mixtures, first_pass.features(cepstra, start, start + len(block)), block)
+        for start in range(0, len(senones), _BLOCK)
+        for block in [senones[start : start + _BLOCK]]
+    )
+    return _move_phones(mixtures, np.asarray(moments))
+
+
+def add_noise(mixtures: Mixtures, noise: np.ndarray) -> Mixtures:
+    """Return the mixtures as they sound under the noise in some frames, by a vector Taylor series."""
+    level = np.median(noise[0].T @ _INVERSE_DCT, axis=0) - np.float32(_NOISE_LEARNT)
+    speech = mixtures.means[:, 0] @ _INVERSE_DCT
+    mixed = np.logaddexp(speech, level)
+    # How each term of the mixture moves with each term of the speech. The noise accounts for the rest.
+    slopes = ((DCT.T * np.exp(speech - mixed)[..., None, :]) @ _INVERSE_DCT.T)[:, None]
+    rest = np.eye(TERMS, dtype=np.float32) - slopes
+    means = (slopes @ mixtures.means[..., None])[..., 0]
+    means[:, 0] = mixed @ DCT
+    spread = _NOISE_SPREAD * (noise.var(axis=2)[:, None, :, None] + 1)
+    variances = (slopes**2 @ mixtures.variances[..., None] + rest**2 @ spread)[..., 0]
+    variances = np.maximum(variances, _LEAST_VARIANCE_KEPT * mixtures.variances)
+    means[NOISE], variances[NOISE] = mixtures.means[NOISE], mixtures.variances[NOISE]
+    return Mixtures(means, variances, mixtures.weights, mixtures.phones)
 
 
 def _moments(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Align with the GMM-HMM: anchor the text, then adapt the model and search passage by passage."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -8,30 +8,35 @@ import numpy as np
 
 from how2.processing.alignment.anchors import STEP_RATE
 from how2.processing.alignment.base import TrimmedAudio, WordAligner
+from how2.processing.alignment.english.casual import with_casual_forms
 from how2.processing.alignment.english.pronouncer import Pronouncer
 from how2.processing.alignment.gmm import first_pass
 from how2.processing.alignment.gmm.adaptation import adapt, adapt_to_language
 from how2.processing.alignment.gmm.boundaries import Network, fitted_network, refine, word_frames
 from how2.processing.alignment.gmm.frontend import FRAME_RATE, read_cepstra
-from how2.processing.alignment.gmm.graph import Graph, build_graph
+from how2.processing.alignment.gmm.graph import build_graph
+from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
 from how2.processing.alignment.gmm.search import GARBAGE_SENONE, BestPath, Search, Tuning
+from how2.processing.alignment.gmm.second_pass import SecondPass
 from how2.processing.alignment.lexicon import Lattice
 from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
 from how2.processing.alignment.phones import SILENCE
 from how2.processing.alignment.result import AlignerOptions, TimedWord
 from how2.processing.alignment.tokens import Token
-from how2.processing.alignment.windows import SLACK, Passage, plan_passages
+from how2.processing.alignment.windows import SLACK, Passage, plan_passages, token_windows, widened
 from how2.records import Sentence
 
 # A word's fit is how many nats a frame it does better than the free phone loop: about 2 if it is spoken
 # clearly, and below 0 if it is forced onto other speech.
 _LOG_ODDS_PER_NAT = 2.0
-_ENGLISH = Tuning(allowance=0, stray_word_cost=0, worst_fit=-2, best_fit=2.5, slack=SLACK)
+_ENGLISH = Tuning(allowance=0, stray_word_cost=0.3, worst_fit=-2, best_fit=2.5, slack=SLACK)
 # In another language the model is only roughly right, so right words fit less well and anchors are less sure.
 # The allowance makes up for that, and the lower limits keep a few lucky words from carrying a wrong sentence.
 _FOREIGN = Tuning(allowance=1.2, stray_word_cost=0.7, worst_fit=-3, best_fit=1.5, slack=1.5)
 _WORTH_ANOTHER_SEARCH = 1.4
+# Music can pass for a word that is drawn out: beyond this many frames a phone, and this many more.
+_LONGEST_PHONE, _FINAL_LENGTHENING, _DRAWN_OUT_COST = 15, 25, 3.0
 
 
 class GmmAligner(WordAligner):
@@ -63,7 +68,7 @@ class GmmAligner(WordAligner):
 
     def decode(
         self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: Sequence[Token]
-    ) -> tuple[np.ndarray, list[Token], Iterator[BestPath]]:
+    ) -> tuple[np.ndarray, list[Token], list[BestPath]]:
         """Return the cepstra, the tokens that count for the score, and each passage's best path."""
         counted, numbers, lattices = self._pronounce(tokens)
         tokens, model = [counted[number] for number in numbers], self._model
@@ -75,18 +80,28 @@ class GmmAligner(WordAligner):
             cepstra = read_cepstra(audio, silence)
             anchors = first_pass.anchors(model, cepstra, lattices)
         steps = len(cepstra) // first_pass.STEP
-        passages = plan_passages(
-            sentences, tokens, anchors, audio.start, steps / STEP_RATE, self._tuning.slack
-        )
+        extent = audio.start, steps / STEP_RATE, self._tuning.slack
+        passages = list(plan_passages(sentences, tokens, anchors, *extent))
         labels = first_pass.senones(anchors, steps)
-
-        def search(passage: Passage) -> BestPath:
-            members = passage.tokens
-            graph = build_graph([tokens[each] for each in members], [lattices[each] for each in members])
-            found = self._search(model, graph, passage, cepstra, labels)
-            return found._replace(tokens=np.append(numbers[members], -1)[found.tokens])
-
-        return cepstra, counted, map(search, passages)
+        paths = [
+            _first_search(self._search(model, each, tokens, lattices), model.mixtures, cepstra, labels)
+            for each in passages
+        ]
+        paths = [_renumbered(path, passage.tokens) for path, passage in zip(paths, passages, strict=True)]
+        second = SecondPass(model.mixtures, cepstra, paths, np.array([each.sentence for each in tokens], int))
+        # In another language, the model has already been adapted to the recording.
+        if second.doubtful.any() and second.can_learn and not self._foreign:
+            sure = [anchor for anchor in anchors if not second.doubtful[anchor.token]]
+            earliest, likeliest, latest = token_windows(sentences, tokens, sure, *extent)
+            second.normalise_lost(likeliest)
+            lattices = list(map(with_casual_forms, tokens, lattices))
+            for number, passage in enumerate(passages):
+                if second.doubtful[passage.tokens].any():
+                    search = self._search(model, widened(passage, earliest, latest), tokens, lattices)
+                    paths[number] = _renumbered(
+                        search.run(second.models(*_steps(search)), cepstra), passage.tokens
+                    )
+        return cepstra, counted, [_renumbered(path, numbers) for path in paths]
 
     def _pronounce(self, tokens: Sequence[Token]) -> tuple[list[Token], np.ndarray, list[Lattice]]:
         """Return the tokens that count, the numbers of those among them that can be read, and their lattices.
@@ -103,28 +118,44 @@ class GmmAligner(WordAligner):
         return list(compress(tokens, counts)), numbers, list(filter(None, lattices))
 
     def _search(
-        self, model: AcousticModel, graph: Graph, passage: Passage, cepstra: np.ndarray, labels: np.ndarray
-    ) -> BestPath:
-        """Return the best path with the model adapted to the anchors, whose senones are the `labels`."""
+        self, model: AcousticModel, passage: Passage, tokens: Sequence[Token], lattices: Sequence[Lattice]
+    ) -> Search:
+        graph = build_graph(*([every[each] for each in passage.tokens] for every in (tokens, lattices)))
         earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
-        first, end = earliest[0] // first_pass.STEP, latest[-1] // first_pass.STEP
-        features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
-        search = Search(model, graph, earliest, latest, self._tuning)
-        path = search.run(adapt(model.mixtures, features, anchored), cepstra)
-        found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
-        # In heavy noise few words are anchored, and the model has more to learn from the search itself.
-        if np.sum(found >= 0) > _WORTH_ANOTHER_SEARCH * np.sum(anchored >= 0):
-            path = search.run(adapt(model.mixtures, features, found), cepstra)
-        return path
+        return Search(model, graph, earliest, latest, self._tuning)
 
     def _words(self, path: BestPath, cepstra: np.ndarray) -> Iterable[tuple[int, TimedWord]]:
         tokens, firsts, ends = word_frames(path)
         edges, places = np.unique([firsts, ends], return_inverse=True)
         times = (path.start + refine(self._network, path, cepstra, edges)) / FRAME_RATE
         fits = np.append(0, path.fit.cumsum(dtype=np.float64))
-        fit = ((fits[ends] - fits[firsts]) / (ends - firsts)).clip(
-            self._tuning.worst_fit, self._tuning.best_fit
-        )
+        phones = (path.progress[ends - 1] - path.progress[firsts]) // STATES + 1
+        drawn_out = np.log((ends - firsts) / (_LONGEST_PHONE * phones + _FINAL_LENGTHENING)).clip(0)
+        fit = (fits[ends] - fits[firsts]) / (ends - firsts) - _DRAWN_OUT_COST * drawn_out
+        fit = fit.clip(self._tuning.worst_fit, self._tuning.best_fit)
         untranscribed = np.diff(np.cumsum(path.senones == GARBAGE_SENONE)[firsts], prepend=0) / FRAME_RATE
         columns = np.vstack([times[places.reshape(2, -1)], _LOG_ODDS_PER_NAT * fit, untranscribed])
         return zip(tokens.tolist(), map(TimedWord._make, columns.T.tolist()), strict=True)
+
+
+def _first_search(search: Search, mixtures: Mixtures, cepstra: np.ndarray, labels: np.ndarray) -> BestPath:
+    """Return the best path with the model adapted to the anchors, whose senones are the `labels`."""
+    first, end = _steps(search)
+    features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
+
+    def run(senones: np.ndarray) -> BestPath:
+        adapted = adapt(mixtures, features, senones)
+        return search.run(lambda block: adapted, cepstra)
+
+    path = run(anchored)
+    found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
+    # In heavy noise few words are anchored, and the model has more to learn from the search itself.
+    return run(found) if np.sum(found >= 0) > _WORTH_ANOTHER_SEARCH * np.sum(anchored >= 0) else path
+
+
+def _steps(search: Search) -> tuple[int, int]:
+    return search.start // first_pass.STEP, search.end // first_pass.STEP
+
+
+def _renumbered(path: BestPath, numbers: np.ndarray) -> BestPath:
+    return path._replace(tokens=np.append(numbers, -1)[path.tokens])

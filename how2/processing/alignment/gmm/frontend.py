@@ -56,7 +56,7 @@ def _liftered_dct() -> np.ndarray:
 
 # Each row twice, for the squares of a bin's real and imaginary parts; scaled to undo the FFT's norm.
 _FILTERS = np.repeat(_mel_filters() * _FFT, 2, axis=0).astype(np.float32)
-_DCT = _liftered_dct().astype(np.float32)
+DCT = _liftered_dct().astype(np.float32)
 _HAMMING = np.hamming(_WINDOW).astype(np.float32)
 
 
@@ -111,7 +111,7 @@ def read_cepstra(
         _suppress_noise(energies, memory, activities[-1])
         if spread is not None:
             energies += _FILL * energies.mean(axis=1, keepdims=True)
-        blocks.append(np.log(energies + _FLOOR) @ _DCT)
+        blocks.append(np.log(energies + _FLOOR) @ DCT)
     cepstra, activity = np.concatenate(blocks), np.concatenate(activities)
     if len(active := np.flatnonzero(activity > _ACTIVE)):
         _subtract_local_mean(cepstra, active)

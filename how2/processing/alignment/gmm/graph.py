@@ -23,6 +23,13 @@ _SKIP_WORD = 65.0
 # An optional word has to be spoken clearly.
 _SKIP_OPTIONAL = -10.0
 _SKIP_SENTENCE = 80.0
+# For a run of words at a sentence's edge, where labels, notes and credits stand. It costs less if one of
+# these marks parts it from the rest, and a little more for each word.
+_SKIP_RUN, _SKIP_RUN_WORD = 33.0, 3.0
+_SKIP_PARTED_RUN = dict.fromkeys(":：", -3.0) | dict.fromkeys(".!?。！？", 8.0)
+_LONGEST_RUN = 20
+# A word this short, such as "a" or "the", is often too faint to prove that it is spoken.
+_FAINT_LETTERS = 3
 # For a word that ends as if before a pause.
 _CLEAN_END = 5.0
 _RARER_READING = 2.0
@@ -64,22 +71,35 @@ def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
     leaving: list[list[_Arc]] = [[]]
     firsts = [_lay_out(lattice, leaving) for lattice in lattices] + [len(leaving) - 1]
     builder = _Builder(leaving)
-    breaks, opening = [True], None
+    breaks, junctions = [True], []
     for index, (token, following) in enumerate(zip_longest(tokens, tokens[1:])):
         builder.token = index
-        junction = builder.add_place(firsts[index], between_tokens=True)
+        junctions.append(builder.add_place(firsts[index], between_tokens=True))
         for place in range(firsts[index] + 1, firsts[index + 1]):
             builder.add_place(place, between_tokens=False)
-        opening = junction if opening is None else opening
-        skips = builder.to_junction[firsts[index + 1]]
-        skips.append((junction, _SKIP_OPTIONAL if token.optional else _SKIP_WORD))
+        skips, opening = builder.to_junction[firsts[index + 1]], index + 1 - len(junctions)
+        skips.append((junctions[-1], _SKIP_OPTIONAL if token.optional else _SKIP_WORD))
         if following is None or following.sentence != token.sentence:
-            skips.append((opening, _SKIP_SENTENCE))
-            opening = None
-        breaks.append(opening is None or not _ends_in_letter(token.text))
+            skips.append((junctions[0], _SKIP_SENTENCE))
+            for first in range(max(opening + 1, index + 1 - _LONGEST_RUN), index + 1):
+                skips.append(
+                    (junctions[first - opening], _run_cost(tokens[first : index + 1], tokens[first - 1]))
+                )
+            junctions = []
+        elif len(junctions) <= _LONGEST_RUN:
+            skips.append((junctions[0], _run_cost(tokens[opening : index + 1], token)))
+        breaks.append(not junctions or not _ends_in_letter(token.text))
     builder.token = len(tokens)
     builder.add_place(firsts[-1], between_tokens=True)
     return builder.finish(np.array(breaks))
+
+
+def _run_cost(run: Sequence[Token], before_cut: Token) -> float:
+    """Return the nats for passing over the words at a sentence's edge, given the word left of the cut."""
+    cost = _SKIP_PARTED_RUN.get(before_cut.text[-1], _SKIP_RUN)
+    if cost > 0 and sum(token.letters for token in run) <= _FAINT_LETTERS:
+        return _SKIP_WORD
+    return cost + _SKIP_RUN_WORD * len(run)
 
 
 def _ends_in_letter(text: str) -> bool:

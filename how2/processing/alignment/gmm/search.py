@@ -1,5 +1,7 @@
 """Find the Viterbi path through a passage's graph, visiting each node only within its token's window."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +15,9 @@ from how2.processing.alignment.phones import NEAREST_ENGLISH, SILENCE
 
 _NEVER = -1e30
 # No power of two, or all the senones' rows would compete for the same places in the processor's cache.
-_BLOCK = 320
+BLOCK = 320
 # Nats a frame. Garbage and pauses are less likely in mid-clause, and no one frame can veto a word.
-_GARBAGE_COST = 1.0
+_GARBAGE_COST = 1.5
 _MID_CLAUSE_GARBAGE_COST = 0.5
 _MID_CLAUSE_PAUSE_COST = 0.3
 _WORST_FIT = -12.0
@@ -68,12 +70,12 @@ class Search:
     ) -> None:
         """Prepare a search in which each token lies between its `earliest` and `latest` frames."""
         self._model, self._graph, self._allowance = model, graph, tuning.allowance
-        self._start, end = int(earliest[0]), int(latest[-1])
+        self.start, self.end = int(earliest[0]), int(latest[-1])
         # A gap is open for as long as the token on either side, so that some path always gets through.
-        opens = np.append(self._start, earliest)[graph.tokens + (graph.kinds == PHONE)]
+        opens = np.append(self.start, earliest)[graph.tokens + (graph.kinds == PHONE)]
         opens = np.minimum.accumulate(opens[::-1])[::-1]
-        closes = np.append(latest, end)[graph.tokens]
-        frames = np.arange(self._start, end)
+        closes = np.append(latest, self.end)[graph.tokens]
+        frames = np.arange(self.start, self.end)
         self._band = np.column_stack(
             [np.searchsorted(closes, frames), np.searchsorted(opens, frames, "right")]
         )
@@ -87,26 +89,26 @@ class Search:
         self._transitions[(graph.kinds == PAUSE) & ~graph.at_break] -= _MID_CLAUSE_PAUSE_COST
         self._transitions[(graph.kinds != PHONE) & graph.near_break] -= tuning.stray_word_cost
 
-    def run(self, mixtures: Mixtures, cepstra: np.ndarray) -> BestPath:
-        """Return the best path, given the whole recording's cepstra."""
+    def run(self, mixtures_of: Callable[[int], Mixtures], cepstra: np.ndarray) -> BestPath:
+        """Return the best path, given the whole recording's cepstra and the model for each BLOCK of them."""
         graph, lows, highs = self._graph, *self._band.T
         arcs = graph.kinds == JUNCTION, graph.edges, graph.sources, graph.costs
         offsets = np.append(0, (highs - lows).cumsum())
         choices = np.empty(offsets[-1], np.uint16)
         scores, ends = np.full(self._senones.shape, _NEVER), np.full((2, len(graph.kinds)), _NEVER)
         ends[0, (graph.kinds == JUNCTION).argmax()] = 0
-        free_scores = np.zeros((len(mixtures.means), STATES))
+        free_scores = np.zeros((len(self._model.transitions), STATES))
         blocks = []
-        for first in range(0, len(lows), _BLOCK):
-            band = self._band[first : first + _BLOCK]
+        for first, end in pairwise([0, *range(BLOCK - self.start % BLOCK, len(lows), BLOCK), len(lows)]):
+            band, start = self._band[first:end], self.start + first
+            mixtures = mixtures_of(start // BLOCK)
             wanted = np.arange(len(mixtures.phones)) < free_scores.size
             wanted[self._senones[band[0, 0] : band[-1, 1]]] = True
             needed, row_of = np.flatnonzero(wanted), wanted.cumsum() - 1
-            start = self._start + first
             fits = self._fits(mixtures.score(streams(cepstra, start, start + len(band)), needed), free_scores)
             rows = row_of[self._senones]
             _advance(arcs, self._transitions, fits, rows, band, scores, ends, choices[offsets[first] :])
-            blocks.append((slice(first, first + _BLOCK), row_of, fits))
+            blocks.append((slice(first, end), row_of, fits))
         nodes, states = np.empty((2, len(lows)), np.int64)
         _trace_back(arcs, choices, offsets[:-1] - lows, nodes, states)
         senones = self._senones[nodes, states]
@@ -114,7 +116,7 @@ class Search:
         tokens = np.where(graph.kinds[nodes] == PHONE, graph.tokens[nodes], -1)
         phones = np.take(NEAREST_ENGLISH, graph.triphones[nodes, 1])
         progress = np.cumsum(np.diff(states, prepend=0) != 0)
-        return BestPath(self._start, tokens, phones, progress, senones, np.concatenate(fit))
+        return BestPath(self.start, tokens, phones, progress, senones, np.concatenate(fit))
 
     def _fits(self, likelihoods: np.ndarray, free_scores: np.ndarray) -> np.ndarray:
         """Return the log likelihoods (senones x frames) less those of the free phone loop."""

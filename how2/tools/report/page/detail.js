@@ -24,6 +24,8 @@ class Detail {
     const heading = (lang) => `${languageName(lang)} (${sentence.translationOrigins[lang]})`;
     define(byId("translations"), Object.entries(translations).map(([lang, text]) => [heading(lang), text, lang]));
     define(byId("about"), [
+      ["As written", sentence.label !== sentence.text && sentence.text, setup.language],
+      ["Not heard", sentence.unheard, setup.language],
       ["Video", video.title ?? video.id, setup.language],
       ["Speaker", speaker, setup.language],
       ["Text from", setup.origins[origin]],

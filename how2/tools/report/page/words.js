@@ -24,7 +24,7 @@ class Words {
     }
   }
 
-  show({ text, words }) {
+  show({ label: text, words }) {
     const box = this.#box;
     this.#timed = [];
     Object.assign(box, { lang: setup.language, dir: direction(text ?? "", setup.language) });
