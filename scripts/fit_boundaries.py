@@ -114,7 +114,7 @@ SPOILERS = [
     under(chords),
     *[under(coloured_noise, chords)] * 2,
     in_a_room,
-    *[by_telephone] * 3,
+    *[by_telephone] * 2,
 ]
 
 

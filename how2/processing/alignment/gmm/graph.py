@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ _SKIP_PARTED_RUN = dict.fromkeys(":：", -3.0) | dict.fromkeys(".!?。！？", 8
 _LONGEST_RUN = 20
 # A word this short, such as "a" or "the", is often too faint to prove that it is spoken.
 _FAINT_LETTERS = 3
+# So few letters of a sentence that nobody says would find a place at the edge of a neighbour.
+_CHANCE_LETTERS = 8
 # For a word that ends as if before a pause.
 _CLEAN_END = 5.0
 _RARER_READING = 2.0
@@ -71,34 +73,36 @@ def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
     leaving: list[list[_Arc]] = [[]]
     firsts = [_lay_out(lattice, leaving) for lattice in lattices] + [len(leaving) - 1]
     builder = _Builder(leaving)
+    sentences = {number: list(own) for number, own in groupby(tokens, lambda token: token.sentence)}
     breaks, junctions = [True], []
     for index, (token, following) in enumerate(zip_longest(tokens, tokens[1:])):
         builder.token = index
         junctions.append(builder.add_place(firsts[index], between_tokens=True))
         for place in range(firsts[index] + 1, firsts[index + 1]):
             builder.add_place(place, between_tokens=False)
-        skips, opening = builder.to_junction[firsts[index + 1]], index + 1 - len(junctions)
+        skips = builder.to_junction[firsts[index + 1]]
         skips.append((junctions[-1], _SKIP_OPTIONAL if token.optional else _SKIP_WORD))
+        sentence = sentences[token.sentence]
         if following is None or following.sentence != token.sentence:
             skips.append((junctions[0], _SKIP_SENTENCE))
-            for first in range(max(opening + 1, index + 1 - _LONGEST_RUN), index + 1):
-                skips.append(
-                    (junctions[first - opening], _run_cost(tokens[first : index + 1], tokens[first - 1]))
-                )
+            for cut in range(max(len(sentence) - _LONGEST_RUN, 1), len(sentence)):
+                skips.append((junctions[cut], _run_cost(sentence[cut:], sentence[:cut], sentence[cut - 1])))
             junctions = []
-        elif len(junctions) <= _LONGEST_RUN:
-            skips.append((junctions[0], _run_cost(tokens[opening : index + 1], token)))
+        elif (cut := len(junctions)) <= _LONGEST_RUN:
+            skips.append((junctions[0], _run_cost(sentence[:cut], sentence[cut : cut + _LONGEST_RUN], token)))
         breaks.append(not junctions or not _ends_in_letter(token.text))
     builder.token = len(tokens)
     builder.add_place(firsts[-1], between_tokens=True)
     return builder.finish(np.array(breaks))
 
 
-def _run_cost(run: Sequence[Token], before_cut: Token) -> float:
+def _run_cost(run: Sequence[Token], rest: Sequence[Token], before_cut: Token) -> float:
     """Return the nats for passing over the words at a sentence's edge, given the word left of the cut."""
     cost = _SKIP_PARTED_RUN.get(before_cut.text[-1], _SKIP_RUN)
     if cost > 0 and sum(token.letters for token in run) <= _FAINT_LETTERS:
         return _SKIP_WORD
+    if cost == _SKIP_RUN and sum(token.letters for token in rest) <= _CHANCE_LETTERS:
+        return _SKIP_SENTENCE
     return cost + _SKIP_RUN_WORD * len(run)
 
 
