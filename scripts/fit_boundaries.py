@@ -87,7 +87,7 @@ def chords(samples, random):
 def under(*sources):
     def spoil(samples, random):
         noise = sum(each / each.std() for each in (source(samples, random) for source in sources))
-        return samples + noise * samples.std() / noise.std() / 10 ** (random.uniform(6, 22) / 20)
+        return samples + noise * samples.std() / noise.std() / 10 ** (random.uniform(4, 20) / 20)
 
     return spoil
 
@@ -109,10 +109,10 @@ def as_it_is(samples, random):
 
 
 SPOILERS = [
-    *[as_it_is] * 3,
+    *[as_it_is] * 5,
     under(coloured_noise),
     under(chords),
-    *[under(coloured_noise, chords)] * 2,
+    *[under(coloured_noise, chords)] * 4,
     in_a_room,
     *[by_telephone] * 2,
 ]

@@ -25,7 +25,7 @@ _SKIP_OPTIONAL = -10.0
 _SKIP_SENTENCE = 80.0
 # For a run of words at a sentence's edge, where labels, notes and credits stand. It costs less if one of
 # these marks parts it from the rest, and a little more for each word.
-_SKIP_RUN, _SKIP_RUN_WORD = 33.0, 3.0
+_SKIP_RUN, _SKIP_RUN_WORD = 38.0, 3.0
 _SKIP_PARTED_RUN = dict.fromkeys(":：", -3.0) | dict.fromkeys(".!?。！？", 8.0)
 _LONGEST_RUN = 20
 # A word this short, such as "a" or "the", is often too faint to prove that it is spoken.
