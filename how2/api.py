@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from how2.common.errors import How2Error
+from how2.common.errors import How2Error, Unusable
 from how2.processing.features.archives import apply_cmvn, read_matrix
 from how2.processing.media.wav import read_wav
 from how2.records import Member, VisualFeatures, Word
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float32]
 
 _COLUMNS = ("id", "video_id", "start", "end", "score", "text", "origin", "speaker")
+_LARGEST_SIDE, _HIGHEST_RATE = 8192, 1000
 
 
 class Example:
@@ -33,6 +34,7 @@ class Example:
         self._workdir = workdir
         self._features = video.features
         self._entry = entry
+        self._pictured = video.video.media if video.video.has_picture else None
         self.id: str = entry.sentence.id
         self.video_id: str = video.video.id
         self.text: str | None = entry.text
@@ -56,6 +58,34 @@ class Example:
         if self._entry.clip is None:
             raise self._lacks("audio", "cut")
         return np.divide(read_wav(self._workdir.resolve(self._entry.clip.audio)), 32768, dtype=np.float32)
+
+    def frames(
+        self, fps: float | None = None, size: int | tuple[int, int] | None = None
+    ) -> NDArray[np.uint8]:
+        """Return RGB frames, (frames, height, width, 3), decoded from the source video, so no MP4 is needed.
+
+        Without `fps` they are all the frames of the clip. `size` is the short side, or (height, width).
+        """
+        from how2.processing.media.frames import read_frames
+
+        sides = [] if size is None else np.atleast_1d(size).tolist()
+        if not (len(sides) <= 2 and all(side in range(1, _LARGEST_SIDE + 1) for side in sides)):
+            raise How2Error(
+                f"The size is a short side or (height, width), up to {_LARGEST_SIDE}, not {size!r}."
+            )
+        if fps is not None and not 0 < fps <= _HIGHEST_RATE:
+            raise How2Error(
+                f"The frames per second must be above 0 and at most {_HIGHEST_RATE}, not {fps!r}."
+            )
+        if self._pictured is None or self._entry.span is None:
+            raise self._lacks("frames", "align")
+        if not (media := self._workdir.resolve(self._pictured)).is_file():
+            raise How2Error(f"The frames of {self.id} are read from {media}, which is gone.")
+        chosen = (int(sides[0]), int(sides[1])) if len(sides) == 2 else int(sides[0]) if sides else None
+        try:
+            return read_frames(media, self._entry.span, fps, chosen)
+        except Unusable as error:
+            raise How2Error(f"The frames of {self.id} cannot be read. {error.detail}") from error
 
     def features(self, normalised: bool = True) -> Floats:
         """Return frames x 43 filter bank and pitch features, by default after the video's CMVN."""

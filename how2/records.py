@@ -39,6 +39,10 @@ class Video(Struct, kw_only=True):
     translations: dict[str, str] = {}
     duration: float | None = None
     has_picture: bool = False
+    # The picture's stored size in pixels, and its frames a second.
+    width: int | None = None
+    height: int | None = None
+    frame_rate: float | None = None
     # The index of the sound track in the corpus's language, where that is not the default one.
     audio_track: int | None = None
     # The fields below are set only for the videos of a recipe, such as the official How2.
@@ -132,6 +136,9 @@ class Clip(Struct, kw_only=True):
     # The whole video's audio, which wav.scp names.
     recording: str | None = None
     checksum: str | None = None
+    # What a copied MP4 holds before its start, hidden by an edit list: in seconds, and in frames.
+    lead_in: float = 0.0
+    lead_in_frames: int = 0
 
 
 class SpeechFeatures(Struct, kw_only=True):

@@ -5,12 +5,11 @@
 The videos are repeated up to `--minutes`, and up to `--long-minutes` for the stages that take seconds.
 """
 
-import math
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from media_benchmarks import argument_parser, how2, megabytes, timed
+from media_benchmarks import argument_parser, how2, megabytes, repeated, timed
 
 from how2.common.console import table
 from how2.workdir.folder import Workdir
@@ -30,21 +29,6 @@ SLOW = {
     "cut": (["cut", "--video"], "clips/*/*"),
     "visual features": (["extract-features", "--only", "visual"], "features/visual/*/*"),
 }
-
-
-def repeated(videos: Path, minutes: float, folder: Path) -> tuple[Workdir, float]:
-    """A fetched work folder of at least that many minutes, and its hours."""
-    workdir, sources = Workdir(folder / "work"), folder / "videos"
-    sources.mkdir(parents=True)
-
-    def add(copies: range) -> float:
-        for copy in copies:
-            for path in videos.iterdir():
-                (sources / f"{copy:03}-{path.name}").symlink_to(path.resolve())
-        timed([how2(workdir, "fetch", sources)])
-        return sum(video.duration or 0 for video in workdir.videos) / 3600
-
-    return workdir, add(range(1, math.ceil(minutes / 60 / add(range(1)))))
 
 
 def costs(workdir: Workdir, hours: float, stages: dict[str, tuple[list[str], str]]) -> list[tuple[str, ...]]:

@@ -73,6 +73,21 @@ def how2(workdir: Workdir, *arguments: str | Path) -> Command:
     return [sys.executable, "-m", "how2", *arguments, "-w", workdir.root]
 
 
+def repeated(videos: Path, minutes: float, folder: Path) -> tuple[Workdir, float]:
+    """Return a fetched work folder of at least that many minutes, and its hours."""
+    workdir, sources = Workdir(folder / "work"), folder / "videos"
+    sources.mkdir(parents=True)
+
+    def add(copies: range) -> float:
+        for copy in copies:
+            for path in videos.iterdir():
+                (sources / f"{copy:03}-{path.name}").symlink_to(path.resolve())
+        timed([how2(workdir, "fetch", sources)])
+        return sum(video.duration or 0 for video in workdir.videos) / 3600
+
+    return workdir, add(range(1, math.ceil(minutes / 60 / add(range(1)))))
+
+
 def cut_corpus(videos: Path, minutes: float, folder: Path) -> Workdir:
     """Return a work folder with at least `minutes` of audio clips, from enough copies of `videos`."""
     workdir, sources = Workdir(folder / "work"), folder / "videos"

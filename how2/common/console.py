@@ -15,12 +15,29 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
-def progress(items: Iterable[Any] | None = None, *, label: str, unit: str, total: int | None = None) -> Any:
+def progress(
+    items: Iterable[Any] | None = None, *, label: str, unit: str, total: int | None = None, **looks: Any
+) -> Any:
     """Return a progress bar, over `items` if they are given."""
     # In a cluster's log file, a redraw every tenth of a second would bury all else.
     interval = 0.1 if sys.stderr.isatty() else 30
     return tqdm(
-        items, desc=label, unit=unit, total=total, mininterval=interval, maxinterval=60, file=sys.stderr
+        items,
+        desc=label,
+        unit=unit,
+        total=total,
+        mininterval=interval,
+        maxinterval=60,
+        file=sys.stderr,
+        **looks,
+    )
+
+
+def media_progress(label: str, milliseconds: int) -> Any:
+    """Return a bar that is advanced in milliseconds of media and shows hours, by their mean rate so far."""
+    shape = "{l_bar}{bar}| {n:.2f}/{total:.2f} h [{elapsed}<{remaining}]"
+    return progress(
+        label=label, unit="h", total=milliseconds, unit_scale=1 / 3_600_000, smoothing=0, bar_format=shape
     )
 
 
@@ -34,7 +51,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:,.1f} h" if seconds >= 3600 else f"{seconds / 60:.1f} min"
 
 
-def disk_size(size: int) -> str:
+def disk_size(size: float) -> str:
     """Return a number of bytes in gigabytes, or in megabytes if it is under one."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 

@@ -51,6 +51,9 @@ class Config(Settings, frozen=True):
     ] = "en"
     # The seconds that one video may take in one stage. None is generous, and grows with its length.
     timeout: Positive | None = None
+    check_disk: Annotated[
+        bool, Option("--check-disk/--no-check-disk", "Stop if the disk is clearly too small.")
+    ] = True
     cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
     stages: dict[Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*$")], CustomSettings | None] = {}
 

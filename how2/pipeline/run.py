@@ -14,6 +14,7 @@ from how2.common.errors import How2Error
 from how2.common.files import atomic_folder, bundled
 from how2.common.settings import Values
 from how2.pipeline import config, summary
+from how2.pipeline.estimate import announce
 from how2.pipeline.status import count_stages, next_command, stage_statuses
 from how2.records import Failure
 from how2.runner.cluster import DaskPool
@@ -65,6 +66,8 @@ class _Pipeline(ExitStack):
         self._stages = config.open_stages(workdir, self._config, options)
         self._outputs = self.enter_context(closing(OutputCheck(1 if options.debug else options.jobs)))
         self._idle = True
+        # The stages that are to run, until their cost has been announced.
+        self._unannounced: list[Stage[Any]] = []
         self._remembered = config.remembered(workdir)
 
     def run_all(self) -> None:
@@ -83,11 +86,15 @@ class _Pipeline(ExitStack):
 
     def run_one(self, command: str, only: Sequence[str]) -> None:
         """Run one command."""
-        self._begin([stage for stage in self._stages if stage.command == command])
+        self._begin([stage for stage in self._stages if stage.command == command], only)
         self._run_command(command, only, alone=True)
         self._count()
 
-    def _begin(self, to_run: Sequence[BaseStage[Any]]) -> None:
+    def _begin(self, to_run: Sequence[BaseStage[Any]], only: Sequence[str] = ()) -> None:
+        chosen = (
+            stage for stage in to_run if stage.name in (only or [stage.name]) and stage.command != "fetch"
+        )
+        self._unannounced = [stage for stage in chosen if isinstance(stage, Stage)]
         for stage in to_run:
             stage.check()
         for stage in self._stages:
@@ -122,6 +129,11 @@ class _Pipeline(ExitStack):
         if not self._idle:
             self._count()
         runner = Runner(stage, self._outputs)
+        if runner.queue and stage in self._unannounced:
+            coming, self._unannounced = self._unannounced[self._unannounced.index(stage) :], []
+            # A later stage's damaged manifest is that stage's to mend.
+            with suppress(DamagedManifest):
+                announce(coming, set(runner.queue))
         with self._trying_model(stage, lambda: runner.changes["done"] > 0):
             status = runner.run(self._open_executor)
         self._idle &= not runner.changes.total()

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from how2.common.console import progress
+from how2.common.console import media_progress, progress
 from how2.common.errors import Flag, How2Error, Unusable
 from how2.common.files import remove_folder, replace_folder, write_bytes
 from how2.common.logs import log
@@ -51,11 +51,12 @@ class Runner:
         damaged = set() if stage.options.force else outputs.damaged(stage, self.ledger)
         self._plan = Plan(stage, self.ledger, damaged | stage.damaged)
         self._take_back_held()
+        # The videos to work on, in order, and those that need work but have to wait.
+        self.queue, self._waiting = self._schedule()
 
     def run(self, open_executor: OpenExecutor) -> StageStatus:
         """Do the work, and return the stage's status after it. What has finished is kept if it stops."""
-        plan, ledger = self._plan, self.ledger
-        queue, blocked = self._schedule()
+        plan, ledger, queue, blocked = self._plan, self.ledger, self.queue, self._waiting
         # An outdated result must not stand beside new ones, even if it cannot be made again yet.
         videos = [each for each in plan.videos if not (each in blocked and each in plan.outdated)]
         if queue or ledger.entries.keys() - videos or plan.to_threshold:
@@ -123,9 +124,14 @@ class Runner:
         stage, queue, running = self.stage, deque(video_ids), 0
         self._scratch.mkdir(exist_ok=True)
         self._outputs.close()
+        # Text alone has no duration, and nor has a video that is yet to be fetched.
+        lengths = {each: round(1000 * (self._plan.videos[each].duration or 0)) for each in video_ids}
+        total = sum(lengths.values()) if all(lengths.values()) else None
         with (
             open_executor(len(queue), stage.device) as executor,
-            progress(label=stage.name, unit="video", total=len(queue)) as bar,
+            media_progress(stage.name, total)
+            if total
+            else progress(label=stage.name, unit="video", total=len(queue)) as bar,
         ):
             ended: list[tuple[Job, Result]] = []
             while queue or running or ended:
@@ -139,7 +145,7 @@ class Runner:
                     running += 1
                 for job, result in ended:
                     self._accept(job.video.id, result)
-                    bar.update()
+                    bar.update(lengths[job.video.id] if total else 1)
                 ended = executor.finished() if running else []
                 running -= len(ended)
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -49,6 +49,13 @@ class Rows(Struct):
     sentences: list[Sentence] = []
     alignments: list[Alignment] = []
     clips: list[Clip] = []
+
+
+class Cost(NamedTuple):
+    """Roughly what an hour of a video takes in a stage. docs/large-runs.md has the measurements."""
+
+    core_seconds: float = 0
+    megabytes: float = 0
 
 
 class Context:
@@ -205,6 +212,10 @@ class Stage(BaseStage[OwnSettings]):
     def threshold(self) -> Any:
         """The settings that only `apply_threshold` reads. When they change, `process` is not run again."""
         return None
+
+    def cost(self, video: Video) -> Cost:
+        """Return what an hour of this video will take, even before the earlier stages have run."""
+        return Cost()
 
     def blocked_reason(self, video: Video) -> str | None:
         """Return why a video has to wait through no fault of its own, or None."""

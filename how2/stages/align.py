@@ -17,7 +17,7 @@ from how2.processing.alignment.labels import label_sentences
 from how2.processing.alignment.result import AlignerOptions
 from how2.processing.recognition import machine_text
 from how2.records import Alignment, Sentence, Video
-from how2.runner.stage import Rows, Stage
+from how2.runner.stage import Cost, Rows, Stage
 from how2.stages.transcribe import lacks_text
 
 _DEFAULTS = AlignerOptions()
@@ -141,6 +141,9 @@ class Align(Stage[AlignSettings]):
         is_machine = self.context.config.transcribe.enabled and lacks_text(video)
         inputs = sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
         return (*inputs, sentences.optional_hash) if sentences.optional_hash else inputs
+
+    def cost(self, video: Video) -> Cost:
+        return Cost(1000 if self._is_neural else 15, 0.5)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         from how2.processing.media.audio import stream_audio

@@ -12,7 +12,7 @@ from how2.processing.features.archives import cmvn_statistics, read_matrix, writ
 from how2.processing.media.wav import read_wav
 from how2.processing.sources.recipe import RecipeEntry, read_entry
 from how2.records import Clip, SpeechFeatures, Video
-from how2.runner.stage import Rows, Stage
+from how2.runner.stage import Cost, Rows, Stage
 
 MODEL = "kaldi-fbank40-pitch3"
 
@@ -44,6 +44,9 @@ class Speech(Stage[SpeechSettings]):
         imported = self.context.files(video.recipe) if "speech" in video.origins else None
         clips = self.context.block("clips", video)
         return (imported, clips and clips.content_hash) if imported or clips else None
+
+    def cost(self, video: Video) -> Cost:
+        return Cost() if "speech" in video.origins else Cost(4, 12 if self.settings.compress else 45)
 
     def process(self, rows: Rows, folder: Path) -> Iterator[SpeechFeatures | Flag]:
         entry = read_entry(self.workdir, rows.video)

@@ -16,11 +16,13 @@ from how2.processing.features.pooling import pool_spans
 from how2.processing.features.visual import RESNEXT, VisualOptions, blocked, load_extractor
 from how2.processing.sources.recipe import ACTION_WINDOW_SECONDS, read_entry
 from how2.records import Video, VisualFeatures
-from how2.runner.stage import Rows, Stage
-from how2.stages.cut import kept_spans
+from how2.runner.stage import Cost, Rows, Stage
+from how2.stages.cut import kept_spans, share_of_720p
 
 # A worker keeps its model from one video to the next.
 _load_extractor = cache(load_extractor)
+# For an hour at 30 frames a second: ResNet-50 on a frame of each window, and decoding 720p.
+_MODEL, _DECODING_SECONDS = Cost(350, 55), 70
 
 
 class VisualSettings(Settings, frozen=True):
@@ -77,6 +79,15 @@ class Visual(Stage[VisualSettings]):
         if video.has_picture and (alignments := self.context.block("alignments", video)):
             return self._model, self.context.files(video.media), alignments.content_hash
         return None
+
+    def cost(self, video: Video) -> Cost:
+        if not (self.settings.enabled and video.has_picture) or self._imports(video) or self._no_model:
+            return Cost()
+        rate = (video.frame_rate or 30) / 30
+        # The ResNeXt takes about as long for a window as ResNet-50 does for three frames.
+        frames = 3 if self.settings.model == RESNEXT else self.settings.frames_per_window
+        seconds = _MODEL.core_seconds * frames * rate + _DECODING_SECONDS * share_of_720p(video)
+        return Cost(seconds, _MODEL.megabytes * rate)
 
     def blocked_reason(self, video: Video) -> str | None:
         return None if self._imports(video) else self._no_model

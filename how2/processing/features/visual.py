@@ -1,5 +1,6 @@
 """Compute one vector for every 16 frames of a video. Importing this module loads neither torch nor PyAV."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 RESNEXT = "resnext101-kinetics"
 WINDOW_FRAMES = 16
+# A picture is unchanged if its RMS difference is this share of its contrast. Twice as much can cost ResNet-50
+# a cosine of 0.0007, and its bfloat16 needs some of the 0.001 that is allowed.
+_UNCHANGED = 0.003
 
 _NO_WEIGHTS = (
     f"The visual model {RESNEXT} needs its authors' weights. Download resnext-101-kinetics.pth from the "
@@ -42,6 +46,8 @@ class Window(NamedTuple):
     start: float
     end: float
     images: NDArray[Any]
+    # Whether it looks the same as the last window that was encoded, and takes that one's vector.
+    is_unchanged: bool = False
 
 
 class Encoder(Protocol):
@@ -66,17 +72,19 @@ class Extractor:
 
     def extract(self, media: Path) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
         """Return a video's vectors, (windows, dimensions), and each window's start and end in seconds."""
-        from how2.processing.media.frames import stream_frames
-
         encoder = self.encoder
-        windows = split_windows(stream_frames(media), encoder.frames_per_window, encoder.preprocess)
-        batches = iter(lambda: list(islice(windows, encoder.windows_per_batch)), [])
+        windows = read_windows(media, encoder.frames_per_window, encoder.preprocess)
+        batches = _batches(windows, encoder.windows_per_batch)
         # Unlike a list of arrays to be joined, a growing buffer never holds the result twice.
-        vectors = bytearray()
+        vectors, vector = bytearray(), b""
         times: list[tuple[float, float]] = []
         for batch in _prefetch(batches) if self._read_ahead else batches:
-            vectors += encoder.encode(np.stack([window.images for window in batch])).tobytes()
-            times += ((window.start, window.end) for window in batch)
+            changed = [window.images for window in batch if not window.is_unchanged]
+            encoded = iter(encoder.encode(np.stack(changed)) if changed else ())
+            for window in batch:
+                vector = vector if window.is_unchanged else next(encoded).tobytes()
+                vectors += vector
+                times.append((window.start, window.end))
         if not times:
             raise Unusable("no_picture", f"{media} has no frame that can be decoded.")
         return np.frombuffer(vectors, np.float32).reshape(len(times), -1), np.array(times, np.float64)
@@ -113,6 +121,28 @@ def load_extractor(options: VisualOptions, threads: int = 1) -> Extractor:
     return Extractor(load_encoder(options, threads), read_ahead=threads > 1)
 
 
+def read_windows(
+    media: Path, samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
+) -> Iterator[Window]:
+    """Yield a video's windows as `split_windows` does, but of H.264 decode only the frames that are needed."""
+    from how2.processing.media.frames import frames_at, stream_frames
+    from how2.processing.media.packets import index_packets
+
+    index = index_packets(media)
+    edges = index.visible_edges() if index and index.codec == "h264" else np.empty(0)
+    if len(edges) <= WINDOW_FRAMES:
+        yield from split_windows(stream_frames(media), samples, preprocess)
+        return
+    firsts = np.arange(0, len(edges) - WINDOW_FRAMES, WINDOW_FRAMES)
+    times = edges[np.add.outer(firsts, _middles(WINDOW_FRAMES, samples))].ravel().tolist()
+    decoded = stream_frames(media, [(time, time) for time in times], index)
+    frames = frames_at(decoded, times)
+    for start, end in edges[np.add.outer(firsts, [0, WINDOW_FRAMES])].tolist():
+        yield Window(start, end, np.stack([preprocess(frame) for frame in islice(frames, samples)]))
+    # A damaged video is refused at the end of its frames.
+    deque(decoded, maxlen=0)
+
+
 def split_windows(
     frames: Iterable["Frame"], samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
 ) -> Iterator[Window]:
@@ -123,10 +153,31 @@ def split_windows(
     frames = iter(frames)
     least = 1
     while len(group := list(islice(frames, WINDOW_FRAMES))) >= least:
-        middles = ((2 * part + 1) * len(group) // (2 * samples) for part in range(samples))
-        images = np.stack([preprocess(group[position]) for position in middles])
+        images = np.stack([preprocess(group[position]) for position in _middles(len(group), samples)])
         yield Window(group[0].time, group[-1].time + group[-1].duration, images)
         least = WINDOW_FRAMES
+
+
+def _middles(frames: int, samples: int) -> list[int]:
+    return [(2 * part + 1) * frames // (2 * samples) for part in range(samples)]
+
+
+def _batches(windows: Iterable[Window], size: int) -> Iterator[list[Window]]:
+    """Yield the windows, marked if unchanged, in lists that have up to `size` of the others."""
+    batch: list[Window] = []
+    last, limit = None, 0.0
+    for window in windows:
+        if last is not None and np.mean(np.square(window.images - last)) <= limit:
+            batch.append(window._replace(images=last, is_unchanged=True))
+            continue
+        last = np.asarray(window.images, np.float32)
+        limit = _UNCHANGED**2 * float(last.var(axis=(-2, -1)).mean())
+        batch.append(window)
+        if sum(not each.is_unchanged for each in batch) == size:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _prefetch(batches: Iterator[list[Window]]) -> Iterator[list[Window]]:

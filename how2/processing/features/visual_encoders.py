@@ -29,9 +29,10 @@ Floats = NDArray[np.float32]
 
 # On a CPU, a larger batch falls out of the cache and runs slower.
 _CLIPS_PER_BATCH = {"cpu": 2, "cuda": 16}
-_IMAGES_PER_BATCH = {"cpu": 4, "cuda": 64}
+_IMAGES_PER_BATCH = {"cpu": 8, "cuda": 64}
 # This aims at 0.999 on video, whose worst frames have up to ten times the error of the test cards.
 _LEAST_COSINE = 0.9999
+_TRIAL_WINDOWS = 3
 
 
 class _TorchEncoder(ABC):
@@ -63,7 +64,7 @@ class _TorchEncoder(ABC):
 
     def _build(self, build: Callable[[torch.dtype], Network], precision: str) -> None:
         def trial() -> Tensor:
-            batch = (self.windows_per_batch, self.frames_per_window)
+            batch = (min(self.windows_per_batch, _TRIAL_WINDOWS), self.frames_per_window)
             cards = np.stack([self._transform(card) for card in _test_cards(self.short_side)])
             images = torch.from_numpy(cards[np.arange(batch[0] * batch[1]) % len(cards)])
             return self._arrange(images.unflatten(0, batch).to(self.device))

@@ -1,21 +1,17 @@
-"""This module cuts all of a video's clips from one decode of it."""
+"""This module cuts a video's sound into a WAV for each sentence, and has the MP4s written."""
 
-import math
-from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import av
 import xxhash
 
 from how2.common.files import atomic_file
 from how2.processing.media.audio import stream_audio
 from how2.processing.media.containers import open_media, video_stream
-from how2.processing.media.frames import Frame, Span, stream_frames
-from how2.processing.media.geometry import YuvConverter
-from how2.processing.media.mp4 import Encoding, Mp4Writer
+from how2.processing.media.mp4 import Encoding
+from how2.processing.media.packets import Span
+from how2.processing.media.pictures import LeadIn, Mp4Cutter
 from how2.processing.media.wav import Samples, read_wav, wav_writer, write_wav
 from how2.records import to_samples
 
@@ -23,8 +19,6 @@ __all__ = ["CutClip", "Encoding", "cut_clips"]
 
 # A span that outlasts the sound by more than this has lost words, not just its margin.
 MAX_PADDING_SECONDS = 2.0
-# A clip's edge moves to the nearest change of picture, if there is one this close.
-_MAX_SHIFT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,7 @@ class CutClip:
     audio: Path
     video: Path | None
     checksum: str
+    lead_in: LeadIn | None = None
 
 
 def cut_clips(
@@ -58,7 +53,8 @@ def cut_clips(
         clips[name] = CutClip(folder / f"{name}.wav", video, xxhash.xxh3_64_hexdigest(samples.data))
         write_wav(clips[name].audio, samples)
     if encoding and with_video and kept:
-        _write_videos(media, kept, folder, encoding)
+        cutter = Mp4Cutter(media, folder, encoding, lambda name: read_wav(clips[name].audio))
+        clips |= {name: replace(clips[name], lead_in=each) for name, each in cutter.write(kept).items()}
     return clips
 
 
@@ -82,60 +78,3 @@ def _write_recording(audio: Iterator[Samples], spans: Mapping[str, Span], record
         padded_length = max([length, *(to_samples(end) for _, end in kept.values())])
         writer.writeframesraw(bytes(2 * (padded_length - length)))
     return kept
-
-
-@dataclass
-class _OpenClip:
-    """This clip is being encoded. Its video runs from `start` to `end` on the source's clock."""
-
-    writer: Mp4Writer
-    start: float
-    end: float
-    audio: Path
-
-    def add_frame(self, picture: av.VideoFrame, frame: Frame, until: float, next_tolerance: float) -> bool:
-        """Encode a frame, and return whether the clip needs more. If it does not, finish the file."""
-        more = self.end - until > next_tolerance
-        if not more and until - self.end > _tolerance(frame):
-            until = self.end
-        self.writer.add_frame(picture, until - self.start)
-        if not more:
-            self.writer.finish(read_wav(self.audio))
-        return more
-
-
-def _write_videos(media: Path, spans: Mapping[str, Span], folder: Path, encoding: Encoding) -> None:
-    waiting = deque(sorted((*span, name) for name, span in spans.items()))
-    active: list[_OpenClip] = []
-    converter = None
-    with closing(stream_frames(media, list(spans.values()))) as frames:
-        for frame, until, next_tolerance in _with_end_times(frames):
-            starting = []
-            while waiting and until - waiting[0][0] > _tolerance(frame):
-                starting.append(waiting.popleft())
-            if not (active or starting):
-                continue
-            converter = converter or YuvConverter(frame.converter.orientation, frame.picture)
-            picture = converter.convert(frame.picture)
-            for start, end, name in starting:
-                writer = Mp4Writer(folder / f"{name}.mp4", encoding, picture, frame.duration)
-                # Starting on the frame's own time keeps a constant frame rate constant.
-                start = frame.time if abs(frame.time - start) <= _MAX_SHIFT_SECONDS else start
-                active.append(_OpenClip(writer, start, end, folder / f"{name}.wav"))
-            active = [clip for clip in active if clip.add_frame(picture, frame, until, next_tolerance)]
-            if not (active or waiting):
-                break
-
-
-def _with_end_times(frames: Iterator[Frame]) -> Iterator[tuple[Frame, float, float]]:
-    """Yield each frame, its end time and the next frame's tolerance. The last frame never ends."""
-    frame = next(frames)
-    for following in frames:
-        yield frame, following.time, _tolerance(following)
-        frame = following
-    yield frame, math.inf, 0.0
-
-
-def _tolerance(frame: Frame) -> float:
-    """Return a time in seconds. A clip leaves the frame out if it would show for no longer than that."""
-    return min(frame.duration / 2, _MAX_SHIFT_SECONDS)

@@ -11,6 +11,9 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
+# A short side in pixels, a height and a width, or None for the picture's own size.
+Size = int | tuple[int, int] | None
+
 _RGB_MATRIX = 0
 # Sizes such as 426x240 and 640x360 differ in shape by less than this.
 _SAME_SHAPE = 0.98
@@ -49,12 +52,14 @@ class RgbConverter:
         self.orientation = orientation
         self._reformatter = VideoReformatter()  # Kept, as setting one up costs more than using it.
 
-    def convert(self, picture: av.VideoFrame, short_side: int | None) -> NDArray[np.uint8]:
-        """Return (height, width, 3) pixels, scaled to `short_side` if that is given."""
+    def convert(self, picture: av.VideoFrame, size: Size) -> NDArray[np.uint8]:
+        """Return (height, width, 3) pixels at this size."""
         width, height = self.orientation.square_size(picture)
-        if short_side is not None:
+        if isinstance(size, tuple):
+            width, height = size if self.orientation.transpose else size[::-1]
+        elif size is not None:
             shortest = min(width, height)
-            width, height = width * short_side // shortest, height * short_side // shortest
+            width, height = width * size // shortest, height * size // shortest
         scaled = self._reformatter.reformat(
             picture, width, height, "rgb24", interpolation="BILINEAR", threads=1
         )
@@ -71,8 +76,10 @@ class RgbConverter:
 class YuvConverter:
     """This converts pictures to what every browser can show."""
 
-    def __init__(self, orientation: Orientation, first: av.VideoFrame) -> None:
+    def __init__(self, orientation: Orientation, first: av.VideoFrame, max_height: int | None = None) -> None:
         width, height = (max(2, side) for side in orientation.square_size(first))
+        if max_height and (scale := max_height // 2 / (width if orientation.transpose else height)) < 0.5:
+            width, height = (max(2, 2 * round(side * scale)) for side in (width, height))
         self._size, self._orientation = (width, height), orientation
         self._reformatter = VideoReformatter()
         self._graph: Graph | None = None
@@ -83,6 +90,11 @@ class YuvConverter:
             (orientation.flip_vertically, "vflip", None),
         ]
         self._filters = [(name, arguments) for needed, name, arguments in filters if needed]
+
+    def leaves_alone(self, picture: av.VideoFrame) -> bool:
+        """Return whether the picture is already as `convert` would make it."""
+        is_plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
+        return is_plain and not self._filters and (picture.width, picture.height) == self._size
 
     def convert(self, picture: av.VideoFrame) -> av.VideoFrame:
         """Return the picture upright, in 8-bit 4:2:0 and at the first one's size, with any black bars."""

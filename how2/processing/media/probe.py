@@ -43,6 +43,8 @@ class MediaInfo:
     subtitle_tracks: list[SubtitleTrack]
     # The stream index and language tag of each sound track, the default one first. Commentaries are left out.
     audio_tracks: list[tuple[int, str | None]]
+    # The picture's width and height as it is stored, and its usual frames a second.
+    picture: tuple[int, int, float] | None
 
 
 def probe(path: Path) -> MediaInfo:
@@ -66,7 +68,7 @@ def _inspect(path: Path) -> MediaInfo:
         size, stated_size = path.stat().st_size, _stated_bytes(container, path)
         if size < stated_size:
             raise _truncated(path, f"it has {size:,} of at least {stated_size:,} bytes")
-        audio_tracks = _audio_tracks(container)
+        audio_tracks, picture = _audio_tracks(container), _picture(container)
         end = _end_of_joined(container) if any(part_shifts(container)) else _end_of_tail(container)
     if end is None or _falls_short(end - origin, stated):
         # Seeking can overshoot, or miss a long last subtitle. Only reading it all is proof.
@@ -79,7 +81,7 @@ def _inspect(path: Path) -> MediaInfo:
         raise _truncated(path, f"it ends after {end - origin:.1f} of {stated:.1f} seconds")
     duration = min(end - origin, stated) if stated else end - origin
     refuse_too_long(duration, path.name)
-    return MediaInfo(duration, has_audio, has_picture, tracks, audio_tracks)
+    return MediaInfo(duration, has_audio, has_picture, tracks, audio_tracks, picture)
 
 
 def _audio_tracks(container: InputContainer) -> list[tuple[int, str | None]]:
@@ -88,6 +90,13 @@ def _audio_tracks(container: InputContainer) -> list[tuple[int, str | None]]:
         each for each in container.streams.audio if each.codec_context and not each.disposition & _ASIDES
     ]
     return list({each.index: each.language for each in [default, *others] if each}.items())
+
+
+def _picture(container: InputContainer) -> tuple[int, int, float] | None:
+    stream = video_stream(container)
+    if not (stream and stream.codec_context and (rate := stream.average_rate or stream.guessed_rate)):
+        return None
+    return stream.codec_context.width, stream.codec_context.height, round(float(rate), 3)
 
 
 def _truncated(path: Path, evidence: str) -> Unusable:

@@ -99,6 +99,7 @@ class VideoBuilder:
             raise Unusable("no_audio", f"{path.name} has no audio track.")
         self.info, self.video.media = info, self.workdir.relative(path)
         self.video.duration, self.video.has_picture = round(info.duration, 3), info.has_picture
+        self.video.width, self.video.height, self.video.frame_rate = info.picture or (None, None, None)
 
     def take_subtitles(self, paths: list[Path], language: str = "en") -> None:
         """Use the first file by a creator, or else the first readable one. If none is, `segment` says why."""

@@ -47,7 +47,7 @@ _SETTINGS = {
         "max_duration",
         "keep_incomplete",
     ),
-    "cut": ("video", "crf", "preset"),
+    "cut": ("video", "crf", "preset", "clips", "splice", "max_height"),
     "speech": ("compress",),
     "visual": ("enabled", "model", "weights", "frames_per_window", "precision"),
     "assemble": ("proportions", "best_hours", "exclude", "group_by", "splits"),
