@@ -25,8 +25,8 @@ from how2.workdir.folder import Workdir
 
 FFMPEG = ["ffmpeg", "-nostdin", "-y", "-v", "error", "-threads", "1"]
 X264 = ["-c:v", "libx264", "-crf", "23", "-threads", "1"]
-# A child's peak memory is its own only in a process that has had no larger child.
-PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN)[2])"
+# A child's peak memory starts at its parent's, so the parent has to be small.
+PEAK = "import os, subprocess, sys; print(os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2].ru_maxrss)"
 
 
 def as_uploaded(videos: Path, folder: Path, seconds: float | None, height: int | None) -> Path:

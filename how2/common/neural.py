@@ -6,9 +6,10 @@ Importing this module imports no torch. Call `require_extra("neural", ...)` befo
 import errno
 import logging
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -165,18 +166,17 @@ def check_model(name: str) -> None:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Suppress the warnings, logs and progress bars of torch, transformers and the hub's client."""
-    from transformers.utils import logging as transformers_logging
-
-    had_bars, level = transformers_logging.is_progress_bar_enabled(), logging.root.manager.disable
-    with warnings.catch_warnings(action="ignore"):
-        transformers_logging.disable_progress_bar()
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.callback(logging.disable, logging.root.manager.disable)
         logging.disable(logging.ERROR)
-        try:
-            yield
-        finally:
-            logging.disable(level)
-            if had_bars:
-                transformers_logging.enable_progress_bar()
+        # Whoever uses transformers has imported it, and the others should not wait for it.
+        if (
+            transformers := sys.modules.get("transformers")
+        ) and transformers.logging.is_progress_bar_enabled():
+            transformers.logging.disable_progress_bar()
+            stack.callback(transformers.logging.enable_progress_bar)
+        yield
 
 
 def first_sentence(error: Exception) -> str:

@@ -43,11 +43,10 @@ def announce(stages: Sequence[Stage[Any]], waiting: Set[str]) -> None:
         if is_shared
         else f"{duration(seconds / cores)} on {counted(cores, 'core')}"
     )
-    say(
-        f"To do: {media}. Expect roughly {time}, and {disk_size(size)} of the {disk_size(free)} that are free."
-    )
+    disk = f"{disk_size(size)} of the {disk_size(free)} that are free"
+    say(f"To do: {media}. Expect roughly {time}, and {disk}.")
     if size > _DISK_DOUBT * free and context.config.check_disk:
         raise How2Error(
-            f"The disk of {stages[0].workdir.root} is too small for this run. Free some room, move the folder, or "
+            f"The disk of {context.workdir.root} is too small for this run. Make room, move the folder, or "
             "make less with `--no-video` or `--clip-height`. `--no-check-disk` goes on all the same."
         )

@@ -18,7 +18,7 @@ from how2.pipeline.estimate import announce
 from how2.pipeline.status import count_stages, next_command, stage_statuses
 from how2.records import Failure
 from how2.runner.cluster import DaskPool
-from how2.runner.executors import Executor, InProcess, local_pool
+from how2.runner.executors import Executor, InProcess, LocalPool, local_pool
 from how2.runner.held import held_videos
 from how2.runner.ledger import Ledger
 from how2.runner.outputs import OutputCheck
@@ -66,6 +66,7 @@ class _Pipeline(ExitStack):
         self._stages = config.open_stages(workdir, self._config, options)
         self._outputs = self.enter_context(closing(OutputCheck(1 if options.debug else options.jobs)))
         self._idle = True
+        self._last_pool: LocalPool | None = None
         # The stages that are to run, until their cost has been announced.
         self._unannounced: list[Stage[Any]] = []
         self._remembered = config.remembered(workdir)
@@ -205,8 +206,18 @@ class _Pipeline(ExitStack):
         elif self._options.scheduler or self._config.cluster.kind:
             yield self._cluster
         else:
-            with closing(local_pool(self._options.jobs, videos, device)) as pool:
+            pool = self.enter_context(closing(local_pool(self._options.jobs, videos, device)))
+            if self._last_pool:
+                self._last_pool.hand_over(pool)
+            self._last_pool = pool
+            try:
                 yield pool
+            except BaseException:
+                pool.close()
+                raise
+            # A neural network's memory would stay taken.
+            if device:
+                pool.close()
 
     @cached_property
     def _cluster(self) -> Executor:

@@ -76,6 +76,13 @@ class LocalPool:
         while self._workers:
             self._workers.popitem()[1].kill()
 
+    def hand_over(self, other: "LocalPool") -> None:
+        """Give the next stage's pool the idle workers that suit it, which saves their start-up, and close."""
+        for number in self._workers.keys() - self._running.keys():
+            if number < other._size and self.environment(number) == other.environment(number):
+                other._workers[number] = self._workers.pop(number)
+        self.close()
+
     def _discard(self, number: int, reason: str, detail: str) -> Result:
         self._workers.pop(number).kill()
         return Result(problem=Unusable(reason, detail, retryable=True))

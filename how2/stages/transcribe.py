@@ -14,7 +14,7 @@ from how2.processing.recognition.machine_text import Transcription
 from how2.processing.recognition.models import prepare_model
 from how2.processing.sources.recipe import fixed_sentences, read_entry
 from how2.records import Video
-from how2.runner.stage import Context, Stage
+from how2.runner.stage import Context, Cost, Stage
 from how2.workdir.folder import Workdir
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ TRANSCRIPTIONS = "transcriptions"
 
 # The start and end in seconds of each of a recipe's segments that has no text, by its id.
 _Gaps = dict[str, tuple[float, float]]
+# Measured for base, and scaled by the others' numbers of weights.
+_SECONDS_PER_HOUR = {"tiny": 330, "base": 620, "small": 2_000, "large-v3-turbo": 6_800}
 
 
 class TranscribeSettings(Settings, frozen=True):
@@ -75,6 +77,11 @@ class Transcribe(Stage[TranscribeSettings]):
             return None
         gaps = self._gaps(video)
         return (self.context.sound(video), gaps) if gaps or lacks_text(video) else None
+
+    def cost(self, video: Video) -> Cost:
+        if not (self.settings.enabled and lacks_text(video)):
+            return Cost()
+        return Cost(_SECONDS_PER_HOUR.get(self.settings.model, max(_SECONDS_PER_HOUR.values())))
 
     def is_away(self, video_id: str) -> bool:
         # Hours of work must not go with one flag.

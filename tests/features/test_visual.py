@@ -8,10 +8,18 @@ import torch
 
 from how2.common.errors import Unusable
 from how2.processing.features.pooling import pool_spans
-from how2.processing.features.visual import Extractor, VisualOptions, load_extractor
+from how2.processing.features.visual import (
+    Extractor,
+    VisualOptions,
+    load_extractor,
+    read_windows,
+    split_windows,
+)
 from how2.processing.features.visual_encoders import at_precision
+from how2.processing.media.frames import stream_frames
 from how2.processing.media.wav import write_wav
-from tests.features.pictures import save_resnet, write_video
+from tests.features.pictures import noise, save_resnet, write_video
+from tests.media.films import Film, read_picture, steady
 
 
 class FrameNumbers:
@@ -95,6 +103,30 @@ def test_one_thread_means_no_decoding_thread(tmp_path, threads, decodes_here):
     extractor.extract(counting(tmp_path, 48))
     assert torch.get_num_threads() == threads
     assert (decoders == {threading.current_thread()}) == decodes_here
+
+
+def test_an_unchanged_picture_is_not_encoded_again(tmp_path):
+    class Counter(FrameNumbers):
+        def encode(self, pixels):
+            encoded.extend(pixels)
+            return super().encode(pixels)
+
+    encoded, slides = [], noise(2)
+    dotted = slides[1].copy()
+    dotted[20, 20] += 128
+    pictures = np.repeat([slides[0], slides[0], slides[1], slides[1], dotted, slides[0]], 16, axis=0)
+    vectors, _ = Extractor(Counter(1)).extract(write_video(tmp_path / "slides.mkv", pictures))
+    assert len(encoded) == 4 and vectors[:, 0].tolist() == pictures[::16, 0, 0, 0].tolist()
+
+
+@pytest.mark.parametrize("samples", [1, 4, 16])
+@pytest.mark.parametrize("film", [Film(), Film(".ts", frame_times=steady(25, 0, 2) + steady(10, 2))])
+def test_decoding_only_the_sampled_frames_changes_no_window(tmp_path, film, samples):
+    path, number = film.write(tmp_path / "film"), lambda frame: np.array(read_picture(frame.rgb())[0])
+    quick, plain = read_windows(path, samples, number), split_windows(stream_frames(path), samples, number)
+    assert [(*each[:2], each.images.tolist()) for each in quick] == [
+        (pytest.approx(each.start), pytest.approx(each.end), each.images.tolist()) for each in plain
+    ]
 
 
 def test_a_file_without_pictures_is_unusable(tmp_path):

@@ -55,6 +55,9 @@ class Film:
     cover_art: bool = False
     options: dict[str, str] = field(default_factory=dict)
     title: str | None = None
+    # In place of the usual x264 parameters, and the amplitude of noise in the picture.
+    x264: str | None = None
+    grain: int = 0
 
     def write(self, stem):
         path = stem.with_name(stem.name + self.suffix)
@@ -75,7 +78,8 @@ class Film:
     def _pictures(self, container):
         rate = Fraction(1 / min(np.diff(self.frame_times), default=1)).limit_denominator(1001)
         tick = 1 / rate if self.suffix == ".avi" else _TICK
-        stream = container.add_stream(self.video, rate, _VIDEO_OPTIONS[self.video], time_base=tick)
+        options = _VIDEO_OPTIONS[self.video] | ({"x264-params": self.x264, "crf": "23"} if self.x264 else {})
+        stream = container.add_stream(self.video, rate, options, time_base=tick)
         codec = stream.codec_context
         codec.width, codec.height = self.size[::-1] if self.rotation % 180 else self.size
         codec.pix_fmt, codec.thread_count = self.pixel_format, 1
@@ -85,6 +89,7 @@ class Film:
         packets = []
         for number, time in enumerate(self.frame_times):
             shown = _draw(number, _beeping(time + 1e-6), *self.size)
+            shown ^= np.random.default_rng(number).integers(self.grain + 1, size=shown.shape, dtype=np.uint8)
             pixels = np.rot90(np.fliplr(shown) if self.mirrored else shown, -self.rotation // 90)
             frame = av.VideoFrame.from_ndarray(np.dstack([pixels] * 3).copy(), "rgb24")
             frame.pts, frame.time_base = round((time + self.origin) / tick), tick

@@ -8,7 +8,7 @@ import pytest
 
 from how2.processing.media.audio import read_audio
 from how2.processing.media.clips import Encoding, cut_clips
-from how2.processing.media.frames import stream_frames
+from how2.processing.media.frames import read_frames, stream_frames
 from how2.processing.media.probe import probe
 from how2.processing.media.wav import read_wav
 from tests.media.films import BEEPS, SECONDS, Film, Viewing, beep_times, read_picture, steady
@@ -107,6 +107,12 @@ def test_mp4s_hold_the_frames_of_their_spans_and_flash_with_the_beep(cut):
         assert seen.sound_seconds == pytest.approx(end - start, abs=SOUND_TOLERANCE)
         assert seen.beeps == pytest.approx(beeps_within(start, end), abs=SOUND_TOLERANCE)
         assert seen.flashes == pytest.approx(seen.beeps, abs=frame)
+
+
+def test_frames_read_from_the_source_are_those_of_the_clips(cut):
+    for name, span in SPANS.items():
+        numbers = [read_picture(each)[0] for each in read_frames(cut.source, span, None, 36)]
+        assert numbers == Viewing(cut.folder / f"{name}.mp4").numbers
 
 
 def test_frames_come_upright_with_their_times(cut):

@@ -1,9 +1,11 @@
+import base64
 import shutil
 
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from how2.processing.media.clips import Encoding, cut_clips
 from how2.tools.report.playback import needs_wav
 from how2.workdir.manifest import encode
 from tests.corpora import WORD_SECONDS, Line, Talk, build_corpus
@@ -13,6 +15,22 @@ from tests.report.pages import write_report
 WORDS = ["Tie", "the", "rope", "around", "both", "posts."]
 # The second sentence lies after 0.5 s of silence, the first sentence and another 0.5 s.
 SECOND_START = 1 + len(WORDS) * WORD_SECONDS
+
+# Gives a clip's length, and for each frame of 25 a second the pixels that spell its number.
+SEEK_EACH_FRAME = """async (data) => {
+  const video = Object.assign(document.createElement("video"), { src: `data:video/mp4;base64,${data}` });
+  const after = (event) => new Promise((done) => video.addEventListener(event, done, { once: true }));
+  await new Promise((done) => document.body.appendChild(video).requestVideoFrameCallback(done));
+  const canvas = new OffscreenCanvas(128, 72).getContext("2d", { willReadFrequently: true }), rows = [];
+  for (let frame = 0; frame < 103; frame++) {
+    const shown = new Promise((done) => video.requestVideoFrameCallback(done));
+    video.currentTime = (frame + 0.5) / 25;
+    await Promise.all([after("seeked"), shown]);
+    canvas.drawImage(video, 0, 0);
+    rows.push([...Array(8).keys()].map((bit) => canvas.getImageData(16 * bit + 8, 54, 1, 1).data[0]));
+  }
+  return [video.duration, rows];
+}"""
 
 
 def knots(root, **options):
@@ -159,3 +177,15 @@ def test_missing_media_is_said_to_be_missing(tmp_path, visit):
 
     report.page.wait_for_selector("#screen", state="hidden")
     assert "The media is missing" in report.text("#media-note")
+
+
+@pytest.mark.parametrize("kind", ["encode", "copy"])
+def test_chromium_shows_each_frame_of_a_clip_at_its_time(browser, tmp_path, kind):
+    source = Film(x264="keyint=30:scenecut=0:bframes=3:b-adapt=0").write(tmp_path / "film")
+    clip = cut_clips(source, {"clip": (0.8, 4.92)}, tmp_path, tmp_path / "all.wav", Encoding(clips=kind))[
+        "clip"
+    ]
+    with browser.new_page() as page:
+        seconds, pixels = page.evaluate(SEEK_EACH_FRAME, base64.b64encode(clip.video.read_bytes()).decode())
+    numbers = [sum((level > 127) << bit for bit, level in enumerate(row)) for row in pixels]
+    assert numbers == list(range(20, 123)) and seconds == pytest.approx(4.12, abs=0.002)

@@ -1,6 +1,6 @@
 """A faster forward pass for residual networks, 2D or 3D, in channels-last memory and float32 or bfloat16."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -10,6 +10,11 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 # A convolution and the batch norm that follows it.
 Layer = tuple[Any, Any]
+# A function from a batch of preprocessed inputs to one vector each.
+Network = Callable[[Tensor], Tensor]
+
+# Nearly all of bfloat16's error in a 2D ResNet would arise in the stem and the first block, a twelfth of it.
+EXACT_PARTS = 2
 
 
 class Residual(NamedTuple):

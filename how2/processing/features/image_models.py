@@ -12,10 +12,7 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 from how2.common.errors import How2Error
 from how2.common.neural import first_sentence, load_partial_model, load_pretrained, loading, quiet
-from how2.processing.features.fused_resnet import FusedResNet, Layer, Residual
-
-# A function from a batch of preprocessed inputs to one vector each.
-Network = Callable[[Tensor], Tensor]
+from how2.processing.features.fused_resnet import EXACT_PARTS, FusedResNet, Layer, Network, Residual
 
 _BILINEAR = 2  # This is Pillow's number for the filter.
 
@@ -103,5 +100,4 @@ def _fuse(model: Any, device: torch.device, dtype: torch.dtype) -> FusedResNet:
         for stage in model.encoder.stages
         for block in stage.layers
     ]
-    # Nearly all of bfloat16's error would arise in the stem and the first block, a twelfth of the work.
-    return FusedResNet(layer(model.embedder.embedder), blocks, device, dtype, exact=2)
+    return FusedResNet(layer(model.embedder.embedder), blocks, device, dtype, exact=EXACT_PARTS)

@@ -17,7 +17,7 @@ from how2.common.neural import check_model_folder
 if TYPE_CHECKING:
     from how2.processing.media.frames import Frame
 
-RESNEXT = "resnext101-kinetics"
+RESNET, RESNEXT = "microsoft/resnet-50", "resnext101-kinetics"
 WINDOW_FRAMES = 16
 # A picture is unchanged if its RMS difference is this share of its contrast. Twice as much can cost ResNet-50
 # a cosine of 0.0007, and its bfloat16 needs some of the 0.001 that is allowed.
@@ -33,7 +33,7 @@ _NO_WEIGHTS = (
 class VisualOptions(Struct, frozen=True, kw_only=True):
     """Which visual model to load, and how. docs/settings.md explains each option."""
 
-    model: str = "microsoft/resnet-50"
+    model: str = RESNET
     weights: str | None = None
     frames_per_window: int = 1
     precision: str = "auto"
@@ -124,7 +124,7 @@ def load_extractor(options: VisualOptions, threads: int = 1) -> Extractor:
 def read_windows(
     media: Path, samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
 ) -> Iterator[Window]:
-    """Yield a video's windows as `split_windows` does, but of H.264 decode only the frames that are needed."""
+    """Yield a video's windows as `split_windows` does, but of H.264 decode only the frames needed."""
     from how2.processing.media.frames import frames_at, stream_frames
     from how2.processing.media.packets import index_packets
 

@@ -1,4 +1,4 @@
-"""The two kinds of visual model, each placed on a device and run in float32 or bfloat16."""
+"""The kinds of visual model, each placed on a device and run in float32 or bfloat16."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -13,15 +13,9 @@ from torch import Tensor
 
 from how2.common.errors import How2Error
 from how2.common.neural import choose_device, has_fast_bfloat16
-from how2.processing.features import resnext
-from how2.processing.features.fused_resnet import FusedResNet
-from how2.processing.features.image_models import (
-    Network,
-    load_image_model,
-    load_image_processor,
-    resized_side,
-)
-from how2.processing.features.visual import WINDOW_FRAMES, VisualOptions
+from how2.processing.features import resnet50, resnext
+from how2.processing.features.fused_resnet import FusedResNet, Network
+from how2.processing.features.visual import RESNET, WINDOW_FRAMES, VisualOptions
 from how2.processing.media.frames import Frame
 
 Pixels = NDArray[np.uint8]
@@ -108,13 +102,38 @@ class ActionEncoder(_TorchEncoder):
         return images.transpose(1, 2)
 
 
-class ImageEncoder(_TorchEncoder):
+class _ImageEncoder(_TorchEncoder):
     """An image model, averaged over some frames of each window."""
 
     def __init__(self, options: VisualOptions) -> None:
         self.device = choose_device(options.device)
         self.frames_per_window = options.frames_per_window
         self.windows_per_batch = max(1, _IMAGES_PER_BATCH[self.device.type] // options.frames_per_window)
+
+    def _arrange(self, images: Tensor) -> Tensor:
+        return images.flatten(0, 1)
+
+
+class ResNetEncoder(_ImageEncoder):
+    """The default model."""
+
+    short_side = resnet50.SHORT_SIDE
+
+    def __init__(self, options: VisualOptions) -> None:
+        super().__init__(options)
+        self._build(resnet50.load_resnet50(self.device), options.precision)
+
+    def _transform(self, pixels: Pixels) -> Floats:
+        return resnet50.transform(pixels)
+
+
+class TransformersEncoder(_ImageEncoder):
+    """Any other image model, with its own image processor."""
+
+    def __init__(self, options: VisualOptions) -> None:
+        from how2.processing.features.image_models import load_image_model, load_image_processor, resized_side
+
+        super().__init__(options)
         self._processor = load_image_processor(options.model)
         self.short_side = resized_side(self._processor)
         card = _test_cards(self.short_side)[-1]
@@ -129,14 +148,13 @@ class ImageEncoder(_TorchEncoder):
     def _transform(self, pixels: Pixels) -> Floats:
         return self._process(_centre_square(pixels) if self._crops else pixels)
 
-    def _arrange(self, images: Tensor) -> Tensor:
-        return images.flatten(0, 1)
 
-
-def load_encoder(options: VisualOptions, threads: int) -> ActionEncoder | ImageEncoder:
+def load_encoder(options: VisualOptions, threads: int) -> _TorchEncoder:
     """Return the encoder that the options name, and set torch's number of threads for the whole process."""
     torch.set_num_threads(threads)
-    return ActionEncoder(options, Path(options.weights)) if options.weights else ImageEncoder(options)
+    if options.weights:
+        return ActionEncoder(options, Path(options.weights))
+    return ResNetEncoder(options) if options.model == RESNET else TransformersEncoder(options)
 
 
 def at_precision(
