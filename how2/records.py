@@ -51,6 +51,15 @@ class Video(Struct, kw_only=True):
     recipe: str | None = field(default=None, name="official")
     # Where each of its parts came from.
     origins: dict[str, str] = {}
+    # Whether the recipe is one that `how2 export recipe` wrote.
+    published: bool = False
+    # For media that was checked by aligning: the seconds that were added to the recipe's times.
+    time_shift: float | None = None
+
+    @property
+    def is_how2(self) -> bool:
+        """Whether it is one of the official How2's videos."""
+        return bool(self.recipe) and not self.published
 
 
 class Pair(Struct):
@@ -78,6 +87,8 @@ class Sentence(Struct, kw_only=True):
     # By language: a recipe's, or those of the `pairs` that are sure enough.
     translations: dict[str, str] = {}
     pairs: dict[str, Pair] = {}
+    # For a published recipe's translations: "subtitles" or "post-edit".
+    translation_origins: dict[str, str] = {}
     # The text as its source has it, if a correction has changed it.
     written: str | None = None
     # For machine text: the mean probability that Whisper gave its tokens.
@@ -135,6 +146,8 @@ class Clip(Struct, kw_only=True):
     end: float = 0.0
     # The whole video's audio, which wav.scp names.
     recording: str | None = None
+    # For a shifted video, the same on the recipe's clock, to which `segments` keeps. wav.scp names this.
+    unshifted: str | None = None
     checksum: str | None = None
     # What a copied MP4 holds before its start, hidden by an edit list: in seconds, and in frames.
     lead_in: float = 0.0

@@ -19,7 +19,11 @@ from how2.workdir.folder import Workdir
     metavar="DIR",
     help="A new or empty folder, or that of an earlier export. [default: WORKDIR/exports/FORMAT]",
 )
-def export(format_name: str, workdir: Workdir, out: Path | None) -> None:
+@click.option("--own-text", is_flag=True, help="Put corrections, post-edits and machine text into a recipe.")
+@click.option(
+    "--to", metavar="CODE", help="The translation for ESPnet, or none.  [default: pt, or the only one]"
+)
+def export(format_name: str, workdir: Workdir, out: Path | None, own_text: bool, to: str | None) -> None:
     """Write the assembled corpus for another toolkit, with a dataset card.
 
     The folder's path is printed. FORMAT is one of:
@@ -32,12 +36,18 @@ def export(format_name: str, workdir: Workdir, out: Path | None) -> None:
       textgrid     a Praat TextGrid per video
       ctm          a line per word, with its times
       vtt, srt     subtitles per video and language, timed by the aligner
+      espnet       what ESPnet's How2 recipes read
+      recipe       times and checksums, from which others rebuild the corpus
     """
     from how2.tools.export.exporter import export_corpus
+    from how2.tools.export.format import Request
 
+    for flag, value, owner in (("--own-text", own_text, "recipe"), ("--to", to, "espnet")):
+        if value and format_name != owner:
+            raise click.UsageError(f"{flag} is only for `how2 export {owner}`.")
     workdir.require(workdir.members, "assemble")
     out = (out or workdir.root / "exports" / format_name).expanduser().resolve()
     # An export to another place leaves the work folder alone, so that it may be read-only.
     with workdir.locked() if out.is_relative_to(workdir.root) else nullcontext():
-        export_corpus(workdir, format_name, out)
+        export_corpus(format_name, Request(workdir, out, own_text, to))
     click.echo(out)

@@ -57,7 +57,7 @@ def status(workdir: Workdir, as_json: bool) -> None:
 @workdir_option
 @_json_option
 def verify(workdir: Workdir, as_json: bool) -> None:
-    """Check every file, and account for what is held of How2.
+    """Check every file, and account for what is held of How2 or of a recipe's corpus.
 
     The exit status is 1 if a file is damaged, or fails an official checksum that it should pass.
     """

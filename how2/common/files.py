@@ -1,5 +1,6 @@
 """Reading users' text files, and writing files that are never seen half-written."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -93,6 +94,12 @@ def atomic_folder(path: Path) -> Iterator[Path]:
 def digest(data: bytes) -> str:
     """Return a content hash of 16 hexadecimal digits."""
     return xxh3_64_hexdigest(data)
+
+
+def sha256(path: Path) -> str:
+    """Return a file's SHA-256, by which anyone can tell it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def bundled(name: str) -> Path:

@@ -34,7 +34,10 @@ REASONS = {
     "no_format": Reason("No format that can be downloaded", _UPGRADE),
     "server_error": Reason("The site failed or broke the connection", _LATER),
     "download_failed": Reason("The download failed", f"{_LATER} `how2 -v` shows what yt-dlp says."),
-    "live": Reason("Live stream", "Run again when it has ended."),
+    "subtitles_withheld": Reason("The site may have held back the subtitles", f"{_LATER} {_UPGRADE}"),
+    "list_cut_short": Reason("The rest of a playlist could not be listed", _LATER),
+    "live": Reason("Premiere or live stream", "Run again when it has ended."),
+    "drm": Reason("Copy-protected"),
     "private": Reason("Private video", _SIGN_IN),
     "age_restricted": Reason("Age-restricted", _SIGN_IN),
     "members_only": Reason("For members only", _SIGN_IN),
@@ -70,9 +73,11 @@ REASONS = {
     ),
     "unusable_translation": Reason("A translation's track cannot be used", "Mend or remove that file."),
     "correction_not_found": Reason("A correction fits no sentence", "Mend or delete its row in the table."),
-    # The official How2.
+    # How2 and other recipes.
+    "no_media": Reason("No copy has the video", "Name a folder that has it with `--from`."),
+    "sentences_cut_out": Reason("The copy lacks some of the sentences", "Name a whole copy with `--from`."),
     "no_text": Reason(
-        "The official text is lacking",
+        "The text is lacking",
         "Name a copy that has it with `--from`. `--transcribe` adds machine text.",
     ),
     "no_offsets": Reason(
@@ -81,7 +86,10 @@ REASONS = {
     ),
     "subtitles_changed": Reason("The subtitles have changed since 2018", "Name an older copy with `--from`."),
     "damaged_copy": Reason("A copy's features are damaged", "Name another copy with `--from`."),
-    "timeline_mismatch": Reason("Speech is not at its official times", _LISTEN),
+    "timeline_mismatch": Reason(
+        "Speech is not at the times of How2 or the recipe",
+        "For How2, `--shift-times` fits them to a trimmed or padded video.",
+    ),
     # Alignment.
     "not_aligned": Reason("No sentence was found in the audio", "Check that the text is this video's."),
     "too_much_text": Reason("More text than can be spoken", "Check that the text is this video's."),

@@ -18,8 +18,9 @@ from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.common.files import write_bytes
 from how2.common.settings import Option, Positive, Settings, Values
-from how2.processing.features.visual import RESNEXT
+from how2.processing.features.visual import RESNET, RESNEXT
 from how2.processing.sources.lists import as_url
+from how2.processing.sources.published.format import HEADER, read_header
 from how2.runner.cluster import ClusterSettings
 from how2.runner.stage import BaseStage, Context, Options
 from how2.stages import COMMANDS
@@ -39,6 +40,15 @@ _TAKEN_NAMES = {
     *COMMANDS,
     *(name for stage in STAGES for name in (stage.name, stage.writes)),
 }
+# The settings that still shape a corpus once its sentences and splits are fixed.
+RECIPE_SETTINGS = {
+    "fetch": ("automatic_subtitles", "max_height"),
+    "cut": ("video", "crf", "preset", "clips", "splice", "max_height"),
+    "speech": ("compress",),
+    "visual": ("enabled", "model", "frames_per_window", "precision"),
+    "assemble": ("vocabulary", "speakers"),
+}
+_MOST_PIECES = 1_000_000
 
 
 class Config(Settings, frozen=True):
@@ -91,7 +101,9 @@ class Arguments:
         new: Values = {}
         for layer in [*layers, {"fetch": {"sources": [SAMPLE]}}] if self.sample else layers:
             new = _layered(new, _with_relative_paths(layer, workdir))
-        build(new)
+        if recipe := build(new).fetch.recipe:
+            is_known = remembered(workdir).get("fetch", {}).get("recipe") == recipe
+            new = new if is_known else _layered(recipe_settings(Path(recipe)), new)
         return new
 
 
@@ -155,6 +167,21 @@ def read_config(name: str) -> Values:
     )
     for stage in filter(None, values.get("stages", {}).values()):
         stage["folder"] = str(folder / (stage.get("folder") or ""))
+    return values
+
+
+def recipe_settings(folder: Path) -> Values:
+    """Return the settings that a recipe may give. None of them names a file, a program or an address."""
+    header = read_header(folder)
+    values: Values = {"language": header.language.lower()}
+    for section, keys in RECIPE_SETTINGS.items():
+        if given := {key: value for key, value in header.settings.get(section, {}).items() if key in keys}:
+            values[section] = given
+    if (model := values.get("visual", {}).get("model", RESNET)) not in (RESNET, RESNEXT):
+        say(f"The recipe's visual model, {str(model)[:80]!r}, is used only if --visual-model names it.")
+        del values["visual"]["model"]
+    if build(values, str(folder / HEADER)).assemble.vocabulary > _MOST_PIECES:
+        raise How2Error(f"In {folder / HEADER}, the vocabulary is over the limit of {_MOST_PIECES:,}.")
     return values
 
 

@@ -29,7 +29,9 @@ from how2.stages.fetch import SAMPLE
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest, encode
 
-_NO_SOURCE = "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search or --subset."
+_NO_SOURCE = (
+    "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search, --subset or --recipe."
+)
 
 
 def run(

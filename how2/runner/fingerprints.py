@@ -11,7 +11,7 @@ import msgspec
 from xxhash import xxh3_64
 
 from how2.common.console import say
-from how2.common.files import digest, write_bytes
+from how2.common.files import digest, sha256, write_bytes
 from how2.workdir.folder import Workdir
 
 # Existing work folders know a larger input by its size and evenly spaced samples. So that is still its hash,
@@ -55,6 +55,7 @@ class FileHashes:
         self._workdir = workdir
         self._path = workdir.state / "cache" / "files.index"
         self._whole_path = workdir.state / "large-files.index"
+        self._sha256_path = workdir.state / "cache" / "sha256.index"
         self._changed = False
         self._bytes_read = 0
         # Five stages ask about the same media.
@@ -80,6 +81,12 @@ class FileHashes:
             self._changed = True
         return known[2]
 
+    def sha256(self, path: str) -> str | None:
+        """Return a file's SHA-256, which is computed once for each content, or None if it cannot be read."""
+        if (known := self(path)) is not None and known not in self._sha256:
+            self._sha256[known], self._changed = sha256(self._workdir.resolve(path)), True
+        return known and self._sha256[known]
+
     def of_model(self, name: str) -> Any:
         """Return what identifies a model: the hashes of a folder's files, or else its name on the hub."""
         if not Path(name).is_absolute():
@@ -103,6 +110,8 @@ class FileHashes:
             with suppress(OSError):
                 write_bytes(self._whole_path, _encode(self._whole))
                 write_bytes(self._path, _encode(self._known))
+                if self._sha256:
+                    write_bytes(self._sha256_path, _encode(self._sha256))
             self._changed = False
 
     def _hash(self, path: Path, size: int) -> str:
@@ -121,6 +130,10 @@ class FileHashes:
     def _known(self) -> dict[str, tuple[int, int, str]]:
         """Each path's size, time of last change and hash."""
         return _read_index(self._path, dict[str, tuple[int, int, str]])
+
+    @cached_property
+    def _sha256(self) -> dict[str, str]:
+        return _read_index(self._sha256_path, dict[str, str])
 
     @cached_property
     def _whole(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ from how2.processing.alignment import aligners
 from how2.processing.alignment.labels import label_sentences
 from how2.processing.alignment.result import AlignerOptions
 from how2.processing.recognition import machine_text
+from how2.processing.sources.recipe import read_entry
 from how2.records import Alignment, Sentence, Video
 from how2.runner.stage import Cost, Rows, Stage
 from how2.stages.transcribe import lacks_text
@@ -140,14 +141,18 @@ class Align(Stage[AlignSettings]):
         # The verdicts on machine text also depend on its confidence.
         is_machine = self.context.config.transcribe.enabled and lacks_text(video)
         inputs = sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
-        return (*inputs, sentences.optional_hash) if sentences.optional_hash else inputs
+        more = sentences.optional_hash, video.published and self.context.files(video.recipe)
+        return *inputs, *filter(None, more)
 
     def cost(self, video: Video) -> Cost:
-        return Cost(1000 if self._is_neural else 15, 0.5)
+        return Cost() if video.published else Cost(1000 if self._is_neural else 15, 0.5)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         from how2.processing.media.audio import stream_audio
 
+        if rows.video.published:
+            entry = read_entry(self.workdir, rows.video)
+            return map(entry.in_media, entry.alignments)
         # The gmm aligner's model hears nothing above 6.8 kHz.
         media = self.workdir.resolve(str(rows.video.media))
         audio = stream_audio(media, rough=not self._is_neural, track=rows.video.audio_track)
@@ -170,7 +175,10 @@ class Align(Stage[AlignSettings]):
             best = f"the best scores {max(row.score or 0 for row in rows):.2f}"
             detail = f"No sentence was found in the audio: {best}, and {settings.min_score} is needed."
             yield Unusable("not_aligned", detail)
-        elif problem := _timeline_mismatch(rows) or _ends_early(video, rows):
+        elif video.time_shift is not None and (absent := sum(row.start is None for row in rows)):
+            detail = f"Shifted by {video.time_shift:+.2f} s, it lacks {absent} of {len(rows)} sentences."
+            yield Flag("sentences_cut_out", detail)
+        elif video.is_how2 and (problem := _timeline_mismatch(rows) or _ends_early(video, rows)):
             yield Flag("timeline_mismatch", problem)
 
     @property

@@ -69,6 +69,8 @@ class Assemble(CorpusStage[AssembleSettings]):
             raise How2Error(
                 "How2's splits and speakers are official: drop --group-by, --splits and --speakers."
             )
+        if self.context.config.fetch.recipe and (self.settings.group_by or self.settings.splits):
+            raise How2Error("A recipe fixes its splits: drop --group-by and --splits.")
         self._rules(KnownIds([]))
 
     def read_lists(self) -> None:

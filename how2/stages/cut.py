@@ -9,6 +9,7 @@ from msgspec import Meta, convert
 
 from how2.common.errors import Flag, Unusable
 from how2.common.settings import Option, Settings
+from how2.processing.media.wav import write_shifted
 from how2.records import Alignment, Clip, Video
 from how2.runner.stage import Cost, Rows, Stage
 
@@ -86,6 +87,9 @@ class Cut(Stage[CutSettings]):
             if not clips:
                 raise Unusable("media_too_short", detail)
             yield Flag("media_too_short", detail)
+        unshifted = f"{video.id}.unshifted.wav" if video.time_shift and clips else None
+        if unshifted and video.time_shift:
+            write_shifted(folder / recording, folder / unshifted, -video.time_shift)
         for name, (start, end) in spans.items():
             if clip := clips.get(name):
                 yield Clip(
@@ -96,6 +100,7 @@ class Cut(Stage[CutSettings]):
                     start=start,
                     end=end,
                     recording=self.path(video.id, recording),
+                    unshifted=unshifted and self.path(video.id, unshifted),
                     checksum=clip.checksum,
                     lead_in=clip.lead_in.seconds if clip.lead_in else 0.0,
                     lead_in_frames=clip.lead_in.frames if clip.lead_in else 0,

@@ -8,14 +8,17 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 from langcodes import tag_is_valid
 from msgspec import Meta, convert
 
 from how2.common.errors import Flag, How2Error
+from how2.common.files import write_bytes
 from how2.common.settings import Count, File, FileOrFolder, NotNegative, Option, Positive, Settings, Source
 from how2.processing.sources import ids
 from how2.processing.sources.online.listing import Listings
 from how2.processing.sources.online.network import DownloadOptions, Network
+from how2.processing.sources.published.format import HEADER, read_entries, read_header
 from how2.processing.text.language import base_language
 from how2.processing.translation.tracks import ALL
 from how2.records import Video
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 # The bundled sample's folder within a work folder.
 SAMPLE = "sample"
 
-_OfficialSplit = Literal["train", "val", "dev5", "test", "all"]
+_OfficialSplit = Literal["train", "val", "dev5", "test", "held", "all"]
 
 
 class FetchSettings(Settings, frozen=True):
@@ -58,9 +61,15 @@ class FetchSettings(Settings, frozen=True):
     subset: Annotated[Literal["300h", "2000h"] | None, Option("--subset", "Rebuild the official How2.")] = (
         None
     )
-    splits: Annotated[list[_OfficialSplit], Option("--split", "Only this official split; test is dev5.")] = []
+    recipe: Annotated[
+        FileOrFolder | None, Option("--recipe", "Rebuild the corpus of this recipe.", "DIR")
+    ] = None
+    shift_times: Annotated[
+        bool, Option("--shift-times/--no-shift-times", "Fit How2's times to trimmed or padded videos.")
+    ] = False
+    splits: Annotated[list[_OfficialSplit], Option("--split", "Only this split; How2's test is dev5.")] = []
     copies: Annotated[
-        list[FileOrFolder], Option("--from", "A folder or tar archive with some of How2.", adds=True)
+        list[FileOrFolder], Option("--from", "A folder or tar archive with some of the corpus.", adds=True)
     ] = []
     ids: Annotated[File | None, Option("--ids", "Only the official videos in this list.")] = None
     # Mirrors, in place of the addresses in metadata/release.yaml.
@@ -72,7 +81,7 @@ class FetchSettings(Settings, frozen=True):
     @property
     def has_sources(self) -> bool:
         """Whether there is anything to fetch."""
-        return bool(self.sources or self.searches or self.subset)
+        return bool(self.sources or self.searches or self.subset or self.recipe)
 
     @property
     def translation_codes(self) -> list[str]:
@@ -96,19 +105,24 @@ class Fetch(Stage[FetchSettings]):
 
     def check(self) -> None:
         settings = self.settings
-        if settings.subset and (settings.sources or settings.searches):
-            raise How2Error(
-                "The official How2 and other videos cannot share a work folder. Name another with -w."
-            )
-        for flag, value in {
-            "--split": settings.splits,
-            "--from": settings.copies,
+        if sum(map(bool, [settings.subset, settings.recipe, settings.sources or settings.searches])) > 1:
+            what = "A recipe" if settings.recipe else "The official How2"
+            raise How2Error(f"{what} and other videos cannot share a work folder. Name another with -w.")
+        for flag, value in {"--split": settings.splits, "--from": settings.copies}.items():
+            if value and not (settings.subset or settings.recipe):
+                raise How2Error(f"{flag} is for rebuilding a corpus, and needs --subset or --recipe.")
+        for flag, given in {
             "--ids": settings.ids,
+            "--shift-times": settings.shift_times and not settings.recipe,
         }.items():
-            if value and not settings.subset:
+            if given and not settings.subset:
                 raise How2Error(f"{flag} is for the official How2, and needs --subset.")
+        if settings.subset and "held" in settings.splits:
+            raise How2Error("How2's held split was never published.")
         if settings.subset and settings.translation_codes:
             raise How2Error("How2's translations are its official Portuguese, so --translations adds none.")
+        if settings.recipe and settings.translation_codes:
+            raise How2Error("A recipe has its own translations, so --translations adds none.")
         for code in set(settings.translation_codes) - {ALL}:
             if not (re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", code) and tag_is_valid(code)):
                 raise How2Error(
@@ -126,6 +140,8 @@ class Fetch(Stage[FetchSettings]):
             options = convert(self.settings, ReleaseOptions, from_attributes=True)
             found, passed_over = discover_official(self.workdir, options, self._network, self.context.files)
             register = ids.Register(sorted(found), {}, passed_over)
+        elif self.settings.recipe:
+            found, register = self._discover_published(self.workdir.resolve(self.settings.recipe))
         else:
             found, register = self._discover_own(before)
         self._sources = {video_id: found[video_id] for video_id in register.wanted}
@@ -145,10 +161,14 @@ class Fetch(Stage[FetchSettings]):
         online = (settings.offline, settings.automatic_subtitles, settings.wayback) if source.url else None
         inputs = source, list(map(self.context.files, source.files())), online
         # Each of these is left out while it does not apply, so that it redoes no other video.
-        takes_any = source.url and not source.candidates and self._network.options.without_subtitles
+        takes_any = (
+            source.url
+            and not (source.candidates or source.published)
+            and self._network.options.without_subtitles
+        )
         needs_channel = source.info and self.context.config.assemble.group_by == "channel"
         more = [takes_any and "without subtitles", needs_channel and "channel", settings.translation_codes]
-        return *inputs, *filter(None, more)
+        return *inputs, *filter(None, [*more, settings.shift_times and "shift"])
 
     def time_limit(self, video: Video) -> float | None:
         # A download may sit out hours of pauses. Its sockets have their own time limit.
@@ -163,12 +183,16 @@ class Fetch(Stage[FetchSettings]):
 
     def process(self, rows: tuple[str, "SourceVideo"], folder: Path) -> Iterator[Video | Flag]:
         from how2.processing.sources.official.obtain import obtain_official
+        from how2.processing.sources.published.obtain import Rebuilder
         from how2.processing.sources.videos import VideoBuilder, obtain_own
 
         video_id, source = rows
         builder = VideoBuilder(video_id, source, self.workdir, folder, self.path(video_id))
         if source.candidates:
-            obtain_official(builder, source.candidates, self._download(video_id), self.settings.wayback)
+            options = self.settings.wayback, self.settings.shift_times
+            obtain_official(builder, source.candidates, self._download(video_id), *options)
+        elif source.published:
+            Rebuilder(builder, self._download(video_id), self.language).obtain(self.settings.wayback)
         else:
             wanted = self.settings.licenses, self.settings.translation_codes
             obtain_own(builder, self._download(video_id), self.language, *wanted)
@@ -185,6 +209,35 @@ class Fetch(Stage[FetchSettings]):
         from how2.processing.sources.online.download import Download
 
         return Download(self.workdir.root / "downloads" / video_id, self._network, self.options.retry_failed)
+
+    def _discover_published(self, folder: Path) -> tuple[dict[str, "SourceVideo"], ids.Register]:
+        """Return a recipe's videos by id, each with its candidate files, and the register."""
+        from how2.processing.sources.published.discovery import CopyIndex, archive_url, choose
+        from how2.processing.sources.unpack import as_folder
+
+        settings, workdir, files = self.settings, self.workdir, self.context.files
+        header = read_header(folder)
+        if header.language.lower() != self.language.lower():
+            raise How2Error(f"The recipe's corpus is in '{header.language}', so --language cannot change it.")
+        chosen, passed_over = choose(
+            read_entries(folder, header), settings.splits, settings.limit, workdir.videos.blocks()
+        )
+        if not chosen:
+            raise How2Error(
+                f"The recipe has no video in the chosen splits. It has: {', '.join(header.splits)}."
+            )
+        index = CopyIndex(
+            [as_folder(copy, workdir, files) for copy in settings.copies], self.language, files.sha256
+        )
+        index.claim(video for video, _ in chosen)
+        found = {}
+        for video, line in chosen:
+            source = found[video.id] = index.source(video).with_paths(workdir.relative)
+            source.published, source.archive_url = line, archive_url(video, settings.archive_url)
+        # `verify` needs it, even if the recipe is moved.
+        if not (kept := workdir.state / HEADER).exists() or read_header(workdir.state) != header:
+            write_bytes(kept, msgspec.json.encode(header))
+        return found, ids.Register(sorted(found), {}, passed_over)
 
     def _discover_own(self, before: ids.Register) -> tuple[dict[str, "SourceVideo"], ids.Register]:
         """Return the videos in the user's sources by id, and the register with their ids."""

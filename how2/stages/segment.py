@@ -60,6 +60,8 @@ class Segment(Stage[SegmentSettings]):
             raise How2Error(
                 "How2's official sentences stay as released, so --corrections cannot change them."
             )
+        if self.settings.corrections and self.context.config.fetch.recipe:
+            raise How2Error("A recipe's sentences stay as published, so --corrections cannot change them.")
 
     def read_lists(self) -> None:
         self._read_corrections().save()
@@ -98,7 +100,7 @@ class Segment(Stage[SegmentSettings]):
         video, transcription, corrections = rows
         subtitles = self.workdir.resolve(video.subtitles) if video.subtitles else None
         entry = read_entry(self.workdir, video)
-        if entry.segments:
+        if entry.segments or entry.sentences:
             sentences, flag = fixed_sentences(video.id, entry, subtitles)
             if transcription:
                 sentences = [with_machine_text(each, transcription, self.language) for each in sentences]

@@ -119,9 +119,9 @@ class Transcribe(Stage[TranscribeSettings]):
             entry = read_entry(self.workdir, video)
             sentences, _ = fixed_sentences(video.id, entry, subtitles)
             self._known_gaps[key] = {
-                segment.id: segment.span
-                for segment, sentence in zip(entry.segments, sentences, strict=True)
-                if sentence.text is None
+                each.id: (each.start, each.end)
+                for each in sentences
+                if each.text is None and each.start is not None and each.end is not None
             }
         return self._known_gaps[key]
 

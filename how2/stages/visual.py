@@ -14,7 +14,7 @@ from how2.common.neural import check_model
 from how2.common.settings import Device, File, Model, Option, Settings
 from how2.processing.features.pooling import pool_spans
 from how2.processing.features.visual import RESNEXT, VisualOptions, blocked, load_extractor
-from how2.processing.sources.recipe import ACTION_WINDOW_SECONDS, read_entry
+from how2.processing.sources.recipe import ACTION_WINDOW_SECONDS, fixed_sentences, read_entry
 from how2.records import Video, VisualFeatures
 from how2.runner.stage import Cost, Rows, Stage
 from how2.stages.cut import kept_spans, share_of_720p
@@ -96,9 +96,17 @@ class Visual(Stage[VisualSettings]):
         video = rows.video
         if self._imports(video):
             entry = read_entry(self.workdir, video)
-            windows, spans = str(entry.action_features), {each.id: each.span for each in entry.segments}
+            sentences, _ = fixed_sentences(video.id, entry, None)
+            windows, spans = (
+                str(entry.action_features),
+                {
+                    each.id: (each.start, each.end)
+                    for each in sentences
+                    if each.start is not None and each.end is not None
+                },
+            )
             vectors = np.load(self.workdir.resolve(windows))
-            times = (np.arange(len(vectors))[:, None] + [0, 1]) * ACTION_WINDOW_SECONDS
+            times = (np.arange(len(vectors))[:, None] + [0, 1]) * ACTION_WINDOW_SECONDS + entry.shift
         else:
             windows, spans = self.path(video.id, "windows.npy"), kept_spans(rows.alignments)
             extractor = _load_extractor(self._model_options(), self.threads)

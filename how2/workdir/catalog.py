@@ -48,7 +48,9 @@ class SentenceEntry(msgspec.Struct):
         """Where each translation came from: "official", "subtitles" or "post-edit"."""
         own = "official" if self.sentence.fixed_times else "subtitles"
         return {
-            language: own if text == self.sentence.translations.get(language) else POST_EDIT
+            language: self.sentence.translation_origins.get(language, own)
+            if text == self.sentence.translations.get(language)
+            else POST_EDIT
             for language, text in self.translations.items()
         }
 

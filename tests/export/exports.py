@@ -4,6 +4,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from how2.cli import main
+from how2.tools import export as formats
 from how2.workdir.manifest import encode
 from tests.corpora import Line, Talk
 
@@ -27,6 +28,9 @@ TALKS = [
     Talk("lost", ["Times but no media."], split="val", official=True, media=False),
     Talk("unused", ["In no split."], left_out="duplicate"),
 ]
+
+# A recipe needs the sources themselves, and tests/recipes has those.
+FORMATS = [name for name in formats.FORMATS if name != "recipe"]
 
 
 def export(format_name, workdir, *arguments, status=0):

@@ -5,9 +5,8 @@ import pytest
 from huggingface_hub import DatasetCard
 
 from how2.pipeline import config
-from how2.tools.export import FORMATS
 from tests.corpora import build_corpus
-from tests.export.exports import change, exported
+from tests.export.exports import FORMATS, change, exported
 
 
 def card(folder):

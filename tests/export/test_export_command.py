@@ -8,11 +8,10 @@ import pytest
 from praatio.textgrid import openTextgrid
 
 from how2.api import Corpus
-from how2.tools.export import FORMATS
 from how2.workdir.folder import Workdir
 from tests.commands import how2
 from tests.corpora import Line, Talk, build_corpus
-from tests.export.exports import change, export, exported, files
+from tests.export.exports import FORMATS, change, export, exported, files
 
 
 @pytest.mark.parametrize("format_name", FORMATS)

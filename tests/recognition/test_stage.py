@@ -14,6 +14,7 @@ from how2 import Corpus
 from how2.processing.text.normalise import normalise
 from how2.records import to_seconds
 from how2.tools.export.exporter import export_corpus
+from how2.tools.export.format import Request
 from how2.workdir.folder import Workdir
 from tests.commands import how2, kill_when, reasons, rows
 from tests.recognition.sounds import FIRST, SECOND, THIRD, music, recording, silence, speech
@@ -110,7 +111,7 @@ ORIGINS = {
 
 @pytest.mark.parametrize("name", ORIGINS)
 def test_every_export_and_its_card_give_the_origin(runs, tiny, tmp_path, name):
-    export_corpus(Workdir(runs[0]), name, tmp_path)
+    export_corpus(name, Request(Workdir(runs[0]), tmp_path))
     assert ORIGINS[name](tmp_path) == ["machine", "machine", "subtitles"]
     card = (tmp_path / "README.md").read_text("utf-8")
     assert "| … with origin `machine` | 2 |" in card and "| … with origin `subtitles` | 1 |" in card

@@ -17,6 +17,8 @@ class Utterance(NamedTuple):
     normalised: str
     matrix: str | None
     speaker: str | None = None
+    # A trimmed copy's sound lacks some of the sentences.
+    is_heard: bool = True
 
 
 class Recording(NamedTuple):
@@ -32,7 +34,7 @@ class Recording(NamedTuple):
         lines = {
             "segments": utterance.times,
             "text": utterance.normalised,
-            "wav.scp": self.wav and utterance.times,
+            "wav.scp": self.wav and utterance.times and utterance.is_heard,
             "feats.scp": utterance.matrix,
         }
         return frozenset(name for name, line in lines.items() if line)
@@ -53,7 +55,9 @@ def common_tables(combinations: Counter[frozenset[str]]) -> frozenset[str]:
             sorted(combination),
         )
 
-    return max(combinations, key=rank)
+    best = max(combinations, key=rank)
+    # Kaldi refuses segments of no recording.
+    return best if "wav.scp" in best else best - {"segments"}
 
 
 class Folder(ExitStack):

@@ -13,10 +13,10 @@ from how2.processing.dataset.layout import Folder, Recording, Utterance, common_
 from how2.processing.dataset.pieces import train_pieces
 from how2.processing.dataset.speakers import write_by_speaker
 from how2.processing.recognition.machine_text import MACHINE
-from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry
+from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry, spelled
 from how2.processing.text.normalise import normalise, word_tokens
 from how2.records import Member
-from how2.workdir.catalog import SentenceEntry, VideoEntry
+from how2.workdir.catalog import VideoEntry
 from how2.workdir.folder import Workdir
 
 _SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest"}
@@ -55,16 +55,18 @@ class Writer(ExitStack):
         recipe = read_entry(self._workdir, video)
         summary = recipe.summary or " ".join(word_tokens(video.summary or ""))
         kept = {each.sentence.id: each for each in entry.sentences if each.kept}
-        spoken = kept if summary and not recipe.transcript else {}
-        self._has_machine_text |= any(each.sentence.origin == MACHINE for each in kept.values())
+        texts = _main_texts(entry, recipe)
+        spoken = texts if summary and not recipe.transcript else {}
+        self._has_machine_text |= any(
+            each.sentence.origin == MACHINE and texts[name] for name, each in kept.items()
+        )
         spooled = _Spooled(
-            self._recording(entry, recipe),
+            self._recording(entry, recipe, texts),
             self._workdir.address(visual.pooled) if visual else None,
             summary,
-            recipe.transcript
-            or {name: " ".join(word_tokens(_main_text(each))) for name, each in spoken.items()},
-            {name: each.sentence.origin or SUBTITLES for name, each in kept.items() if each.text},
-            {name: each.text for name, each in kept.items() if each.text and not _main_text(each)},
+            recipe.transcript or {name: " ".join(word_tokens(text)) for name, text in spoken.items()},
+            {name: each.sentence.origin or SUBTITLES for name, each in kept.items() if texts[name]},
+            {name: each.text for name, each in kept.items() if each.text and not texts[name]},
         )
         data = msgspec.msgpack.encode(spooled)
         self._places[video.id] = self._spool.tell(), len(data)
@@ -86,27 +88,28 @@ class Writer(ExitStack):
         if not texts:
             say("There is no train text, so no SentencePiece model is made.")
 
-    def _recording(self, entry: VideoEntry, recipe: RecipeEntry) -> Recording:
+    def _recording(self, entry: VideoEntry, recipe: RecipeEntry, labels: dict[str, str]) -> Recording:
         address, speech = self._workdir.address, entry.features.speech
-        spelled = {segment.id: (segment.start, segment.end) for segment in recipe.segments}
+        fixed = {segment.id: (segment.start, segment.end) for segment in recipe.segments}
         utterances, wav = [], None
         for each in (each for each in entry.sentences if each.kept):
             sentence, span = each.sentence, each.span
-            texts = {self._language: _main_text(each), **each.translations}
+            texts = {self._language: labels[sentence.id], **each.translations}
             utterance = Utterance(
                 sentence.id,
-                spelled.get(sentence.id) or ((_seconds(span[0]), _seconds(span[1])) if span else None),
+                fixed.get(sentence.id) or ((spelled(span[0]), spelled(span[1])) if span else None),
                 {
                     language: text.replace("\r", " ").replace("\n", " ")
                     for language, text in texts.items()
                     if text
                 },
-                normalise(_main_text(each), language=self._language),
+                normalise(labels[sentence.id], language=self._language),
                 address(each.matrix) if each.matrix else None,
                 each.speaker,
+                bool(each.clip),
             )
             utterances.append(utterance)
-            wav = wav or (each.clip and each.clip.recording)
+            wav = wav or (each.clip and (each.clip.unshifted or each.clip.recording))
         utterances.sort(key=lambda utterance: utterance.id)
         cmvn = address(speech.cmvn) if speech else None
         return Recording(entry.video.id, utterances, address(wav) if wav else None, cmvn)
@@ -126,8 +129,9 @@ class Writer(ExitStack):
             combinations.update(map(recording.tables_of, recording.utterances))
             languages.update(*(each.texts for each in recording.utterances))
         tables = common_tables(combinations) if combinations else None
-        # A recipe's files have to list every sentence. If some lack a part, Kaldi gets a folder of its own.
+        # A recipe's files have to list every sentence. If Kaldi would refuse them, it gets its own folder.
         fixed = self._has_recipe
+        needs_own = fixed and bool(tables) and set(combinations) != {tables} and not self._by_speaker
         with (
             Folder(root / "data" / split) as data,
             Folder(root / "kaldi" / split) as kaldi,
@@ -137,11 +141,11 @@ class Writer(ExitStack):
                 spooled = self._read(member)
                 data.write_texts(spooled.recording, languages)
                 data.write_kaldi(spooled.recording, None if fixed else tables)
-                if fixed and len(combinations) > 1:
+                if needs_own:
                     kaldi.write_kaldi(spooled.recording, tables)
                 data.write("visual.scp", [f"{member.video_id} {spooled.visual}"] if spooled.visual else [])
                 data.write(f"text.id.{MACHINE}.{self._language}", _lines(spooled, spooled.machine))
-                if self._has_machine_text and not fixed:
+                if self._has_machine_text:
                     data.write("utt2origin", _lines(spooled, spooled.origins))
                 _write_summary(summaries, member, spooled)
         if self._by_speaker and tables is not None:
@@ -156,9 +160,16 @@ class Writer(ExitStack):
             say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(tables)}.")
 
 
-def _main_text(entry: SentenceEntry) -> str:
-    """Return a sentence's label, unless a recogniser wrote it for a recipe, whose files have checksums."""
-    return "" if entry.sentence.fixed_times and entry.sentence.origin == MACHINE else entry.text or ""
+def _main_texts(entry: VideoEntry, recipe: RecipeEntry) -> dict[str, str]:
+    """Return each kept sentence's label, unless a recogniser added it to a recipe, which has checksums."""
+    published = {each.id for each in recipe.sentences if each.text}
+    return {
+        each.sentence.id: ""
+        if entry.video.recipe and each.sentence.origin == MACHINE and each.sentence.id not in published
+        else each.text or ""
+        for each in entry.sentences
+        if each.kept
+    }
 
 
 def _lines(spooled: _Spooled, values: dict[str, str]) -> list[str]:
@@ -176,8 +187,3 @@ def _write_summary(folder: Folder, member: Member, spooled: _Spooled) -> None:
 
 def _listed(tables: frozenset[str]) -> str:
     return ", ".join(sorted(tables)) or "id"
-
-
-def _seconds(time: float) -> str:
-    """Return a time finely enough to name a sample, and never in exponent form."""
-    return f"{time:.7f}".rstrip("0").removesuffix(".")

@@ -7,7 +7,8 @@ byte per value, column by column, with half of the codes between the quartiles.
 
 import os
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -56,13 +57,31 @@ def _encode_plain(matrix: Matrix) -> bytes:
 
 def read_matrix(location: str) -> Matrix:
     """Return the matrix at `<archive>:<byte offset>`. Unlike in Kaldi, the location is never a command."""
+    with _opened(location) as file:
+        return _decode(file)
+
+
+def copy_matrix(location: str, key: str, archive: BinaryIO) -> int:
+    """Append a matrix to an open archive, compressed or not as it is, and return its offset there."""
+    with _opened(location) as file:
+        start = file.tell()
+        _decode(file)
+        size = file.tell() - start
+        file.seek(start)
+        data = file.read(size)
+    archive.write(f"{key} ".encode() + data)
+    return archive.tell() - size
+
+
+@contextmanager
+def _opened(location: str) -> Iterator[BinaryIO]:
     path, _, offset = location.rpartition(":")
     if not (path and offset.isdecimal()):
         raise How2Error(f"{location!r} is not of the form <archive>:<byte offset>.")
     try:
         with Path(path).open("rb") as file:
             file.seek(int(offset))
-            return _decode(file)
+            yield file
     except OSError as error:
         raise How2Error(f"Cannot read {path}: {error.strerror}.") from error
     except ValueError as error:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from how2.common.errors import Unusable
-from how2.records import SAMPLE_RATE
+from how2.records import SAMPLE_RATE, to_samples
 
 Samples = NDArray[np.int16]
 
@@ -36,6 +36,15 @@ def write_wav(path: Path, samples: Samples) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, wav_writer(file) as writer:
         writer.writeframesraw(samples.astype(np.int16, casting="safe", copy=False).tobytes())
+
+
+def write_shifted(source: Path, target: Path, seconds: float) -> None:
+    """Copy a WAV with this much silence in front, or for negative seconds without its start."""
+    with wave.open(str(source)) as reader, target.open("wb") as file, wav_writer(file) as writer:
+        reader.setpos(min(max(-to_samples(seconds), 0), reader.getnframes()))
+        writer.writeframesraw(bytes(2 * max(to_samples(seconds), 0)))
+        while block := reader.readframes(60 * SAMPLE_RATE):
+            writer.writeframesraw(block)
 
 
 @contextmanager

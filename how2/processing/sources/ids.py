@@ -23,7 +23,7 @@ _MAX_BYTES = 180
 def assign(names: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
     """Return an id for each key of `names`: the one it was `given` before, or the nearest to its name."""
     ids = dict(given)
-    new = {key: _safe(name) for key, name in names.items() if key not in given}
+    new = {key: safe_name(name) for key, name in names.items() if key not in given}
     if not new:
         return ids
     taken = _TakenIds()
@@ -36,9 +36,9 @@ def assign(names: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]
     return ids
 
 
-def _safe(name: str) -> str:
+def safe_name(name: str, most_bytes: int = _MAX_BYTES) -> str:
     """Return a name without what Kaldi, Linux, macOS or Windows forbids in an id or a file name."""
-    safe = _UNSAFE.sub("_", name.strip().encode()[:_MAX_BYTES].decode(errors="ignore")) or "video"
+    safe = _UNSAFE.sub("_", name.strip().encode()[:most_bytes].decode(errors="ignore")) or "video"
     return f"_{safe}" if _DEVICE.match(safe) else safe
 
 

@@ -1,22 +1,27 @@
 """A video's entry in a recipe, which fixes its sentences' ids and times without holding its media.
 
-The official How2 is read as a recipe. `fetch` saves each entry, and the later stages read it from here.
+The official How2 is read as one, as is what `how2 export recipe` writes.
+`fetch` saves each entry, and the later stages read it from here.
 """
 
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from how2.common.errors import Flag, Unusable
 from how2.processing.sources.official.english import cut_subtitles
-from how2.records import Sentence, Video
+from how2.records import Alignment, Sentence, Video, Word
 from how2.workdir.folder import Workdir
 
 # Where a sentence's text came from, the most trusted first.
 SUBTITLES, COPY, CHANGED_SUBTITLES, COPY_2000H = "subtitles", "copy", "changed subtitles", "2000h copy"
 # The release gives no times for its action features. They are one vector per 16 frames at 30 a second.
 ACTION_WINDOW_SECONDS = 16 / 30
+
+Timed = TypeVar("Timed", Sentence, Alignment)
 
 
 class Segment(Struct, array_like=True, gc=False):
@@ -51,6 +56,27 @@ class RecipeEntry(Struct, omit_defaults=True):
     matrices: dict[str, str] = {}
     cmvn: str | None = None
     action_features: str | None = None
+    # A published recipe gives the rows themselves, with all the text that could be restored.
+    sentences: list[Sentence] = []
+    alignments: list[Alignment] = []
+    # How many of them had a translation into each language.
+    translated: dict[str, int] = {}
+    # The seconds by which the media is later than all these times, and the sentences that it lacks.
+    shift: float = 0.0
+    absent: list[str] = []
+
+    def in_media(self, row: Timed) -> Timed:
+        """Return a row with its times on the media's clock, or with none if the media lacks it."""
+        if not (self.shift or self.absent):
+            return row
+
+        def moved(time: float | None) -> float | None:
+            return None if time is None or row.id in self.absent else round(max(time + self.shift, 0), 3)
+
+        if isinstance(row, Sentence):
+            return replace(row, start=moved(row.start), end=moved(row.end))
+        words = [Word(word.text, moved(word.start), moved(word.end)) for word in row.words]
+        return replace(row, start=moved(row.start), end=moved(row.end), words=words)
 
 
 class Candidates(Struct, omit_defaults=True):
@@ -70,6 +96,11 @@ class Candidates(Struct, omit_defaults=True):
         return sorted(archives) + self.action_features
 
 
+def spelled(seconds: float) -> str:
+    """Return a time for Kaldi's `segments`: fine enough to name a sample, and never in exponent form."""
+    return f"{seconds:.7f}".rstrip("0").removesuffix(".")
+
+
 def read_entry(workdir: Workdir, video: Video) -> RecipeEntry:
     """Return a video's entry, which is empty if the video is of no recipe."""
     if video.recipe is None:
@@ -78,14 +109,20 @@ def read_entry(workdir: Workdir, video: Video) -> RecipeEntry:
 
 
 def lacks_all_text(video: Video) -> bool:
-    """Return whether a recipe's video has neither subtitles nor any text from a copy."""
-    return bool(video.recipe) and not (video.subtitles or video.origins.keys() & {"english", "portuguese"})
+    """Return whether one of How2's videos has neither subtitles nor any text from a copy."""
+    return video.is_how2 and not (video.subtitles or video.origins.keys() & {"english", "portuguese"})
 
 
 def fixed_sentences(
     video_id: str, entry: RecipeEntry, subtitles: Path | None
 ) -> tuple[list[Sentence], Flag | None]:
     """Return every sentence of the entry with the best text there is for it, and a flag if any has none."""
+    if entry.sentences:
+        lost = sum(row.text is None for row in entry.sentences)
+        detail = (
+            f"{lost} of {len(entry.sentences)} sentences lack their text, which is in no file that was found."
+        )
+        return list(map(entry.in_media, entry.sentences)), Flag("no_text", detail) if lost else None
     sources = {SUBTITLES: {}, COPY: entry.english, CHANGED_SUBTITLES: {}, COPY_2000H: entry.english_2000h}
     reason, cause = "no_text", "No copy has the text, and there are no subtitles."
     if subtitles:
@@ -109,7 +146,7 @@ def fixed_sentences(
             origin=found,
             translations={"pt": portuguese} if portuguese else {},
         )
-        rows.append(row)
+        rows.append(entry.in_media(row))
     lost = sum(row.text is None for row in rows)
     flag = Flag(reason, f"{lost} of {len(rows)} sentences lack their English. {cause}")
     return rows, flag if lost else None

@@ -46,6 +46,9 @@ class SourceVideo(Struct, kw_only=True, omit_defaults=True):
     split: str | None = None
     # The fingerprints in existing work folders hold this field under its other name.
     candidates: Candidates | None = field(default=None, name="leads")
+    # Its line in a published recipe, and whether `media` is the very file that this names.
+    published: bytes | None = None
+    is_exact: bool = False
 
     def files(self) -> list[str]:
         """Return the path of every local file that belongs to the video."""
@@ -73,7 +76,7 @@ class VideoBuilder:
         self, video_id: str, source: SourceVideo, workdir: Workdir, folder: Path, prefix: str
     ) -> None:
         """New files go to `folder`, which the manifests will call `prefix`."""
-        self._folder, self._prefix = folder, prefix
+        self.folder, self._prefix = folder, prefix
         self.workdir = workdir
         self.source = source
         self.info: MediaInfo | None = None
@@ -127,7 +130,7 @@ class VideoBuilder:
 
     def write(self, name: str, data: bytes) -> str:
         """Write a file of the video's own, and return its path for the manifest."""
-        (self._folder / name).write_bytes(data)
+        (self.folder / name).write_bytes(data)
         return self._prefix + name
 
 

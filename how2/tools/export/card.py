@@ -73,13 +73,13 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         splits=contents.splits,
         parts=_parts(target, contents),
         origins=sorted(contents.origins),
-        asr_model=_shareable(settings.transcribe.model),
+        asr_model=shareable(settings.transcribe.model),
         speech_models=sorted(contents.speech_models) if "speech_features" in target.parts else [],
-        visual_models=sorted(map(_shareable, contents.visual_models))
+        visual_models=sorted(map(shareable, contents.visual_models))
         if "video_vector" in target.parts
         else [],
         sources=Counter((_origin(video), video.license or "not stated") for video in videos).most_common(),
-        official=any(video.recipe for video in videos),
+        official=any(video.is_how2 for video in videos),
         automatic=sum(video.automatic_subtitles for video in videos),
         settings=_yaml(_corpus_settings(settings)),
     )
@@ -89,7 +89,7 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
             "id": video.id,
             "split": split,
             "title": video.title,
-            "source": _address(video),
+            "source": public_address(video),
             "license": video.license,
         }
         for split, counts in contents.splits.items()
@@ -126,22 +126,21 @@ def _parts(target: Format, contents: Contents) -> dict[str, str]:
 def _corpus_settings(settings: Config) -> dict[str, Any]:
     values = msgspec.to_builtins(settings)
     chosen = {
-        section: {key: _shareable(values[section][key]) for key in keys}
-        for section, keys in _SETTINGS.items()
+        section: {key: shareable(values[section][key]) for key in keys} for section, keys in _SETTINGS.items()
     }
     if settings.align.aligner == "gmm":
         del chosen["align"]["model"]
     return chosen
 
 
-def _shareable(value: Any) -> Any:
+def shareable(value: Any) -> Any:
     """Return a setting without the folders of the machine on which the corpus was built."""
     if isinstance(value, list):
-        return [_shareable(each) for each in value]
+        return [shareable(each) for each in value]
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
-def _address(video: Video) -> str:
+def public_address(video: Video) -> str:
     """Return a file's name, or a URL without the password or signature that it may carry."""
     source = video.source or video.media or video.subtitles or ""
     if not re.match("https?://", source, re.IGNORECASE):
@@ -152,9 +151,9 @@ def _address(video: Video) -> str:
 
 
 def _origin(video: Video) -> str:
-    if video.recipe:
+    if video.is_how2:
         return "the How2 dataset"
-    address = _address(video)
+    address = public_address(video)
     return urlsplit(address).netloc if "://" in address else "local files"
 
 

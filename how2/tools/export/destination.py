@@ -37,7 +37,7 @@ def export_folder(out: Path, format_name: str) -> Iterator[Path]:
         _remove(out, previous)
         write_bytes(out / _FILE_LIST, msgspec.json.encode(listed))
         for name in files:
-            (out / name).parent.mkdir(exist_ok=True)
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).replace(out / name)
     finally:
         remove_folder(staging)
@@ -75,7 +75,9 @@ def _refuse_to_replace(paths: Iterable[Path]) -> None:
 def _remove(out: Path, names: set[str]) -> None:
     for name in names:
         (out / name).unlink(missing_ok=True)
-    for folder in {(out / name).parent for name in names} - {out}:
+    for folder in sorted(
+        {out / parent for name in names for parent in Path(name).parents} - {out}, reverse=True
+    ):
         # It stays if it holds something of the user's.
         with suppress(OSError):
             folder.rmdir()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from pkgutil import resolve_name
 
 from how2.common.console import counted, progress, say
@@ -12,15 +11,15 @@ from how2.records import SPLITS, Member
 from how2.tools.export import FORMATS
 from how2.tools.export.card import write_card
 from how2.tools.export.destination import export_folder
-from how2.tools.export.format import Contents, Format, Requirement
+from how2.tools.export.format import Contents, Format, Request, Requirement
 from how2.tools.export.items import Recording, read_recordings
 from how2.workdir.catalog import Catalog
-from how2.workdir.folder import Workdir
 
 
-def export_corpus(workdir: Workdir, format_name: str, out: Path) -> None:
-    """Write a work folder's dataset and its card to `out`, in one of `FORMATS`."""
-    target: Format = resolve_name(f"how2.tools.export.{FORMATS[format_name]}")
+def export_corpus(format_name: str, request: Request) -> None:
+    """Write a work folder's dataset and its card, in one of `FORMATS`."""
+    workdir, named = request.workdir, resolve_name(f"how2.tools.export.{FORMATS[format_name]}")
+    target: Format = named if isinstance(named, Format) else named(request)
     catalog, settings = Catalog(workdir), config.load(workdir)
     members = _members_by_split(catalog)
     # A first pass finds any reason to refuse, and the columns that all splits must share.
@@ -30,11 +29,13 @@ def export_corpus(workdir: Workdir, format_name: str, out: Path) -> None:
             contents.add(split, recording)
     _check_exportable(contents, target, format_name)
 
-    with export_folder(out, format_name) as folder:
+    with export_folder(request.out, format_name) as folder:
         for split, counts in contents.splits.items():
             recordings = _exportable(read_recordings(catalog, members[split]), target.requires)
             with progress(recordings, label=split, unit="video", total=len(counts.videos)) as shown:
                 target.write(folder, split, shown, contents)
+        if target.finish:
+            target.finish(folder, contents)
         write_card(folder, workdir.root.name, target, contents, settings)
 
     say(f"Exported {counted(contents.sentences, 'sentence')} of {counted(len(contents.videos), 'video')}.")

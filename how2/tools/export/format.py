@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from how2.records import Video
 from how2.tools.export.items import Item, Recording
+from how2.workdir.folder import Workdir
 
 # Large enough to stream well, and small enough to share among a loader's workers.
 SHARD_BYTES = 500_000_000
@@ -113,6 +114,19 @@ class Format:
     parts: tuple[str, ...] = ()
     # The pattern of a split's files, if the model hub can read them.
     hub_files: str | None = None
+    # Completes the folder once all splits are written.
+    finish: Callable[[Path, Contents], None] | None = None
+
+
+class Request(NamedTuple):
+    """What `how2 export` was asked for."""
+
+    workdir: Workdir
+    out: Path
+    # Whether a recipe holds corrections, post-edits and machine text.
+    own_text: bool = False
+    # The translation that ESPnet gets, or "none".
+    to: str | None = None
 
 
 # Sentences with all their parts, in files that stand alone.

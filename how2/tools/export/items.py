@@ -48,6 +48,7 @@ class Item(Example):
     def __init__(self, workdir: Workdir, video: VideoEntry, entry: SentenceEntry) -> None:
         super().__init__(workdir, video, entry)
         clip = entry.clip
+        self.entry, self.video = entry, video.video
         self.fields = {name: getattr(self, name) for name in SENTENCE_FIELDS}
         self.title = video.video.title
         self.span = entry.span

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from how2.common.console import counted, table
+from how2.common.console import counted, first_few, table
 from how2.pipeline.config import open_stages
 from how2.pipeline.status import next_command, stage_statuses
-from how2.processing.sources.official.release import Size, description
+from how2.processing.sources.official.release import Size
 from how2.runner.plan import has_current_inputs
 from how2.stages.assemble import Assemble
 from how2.tools.verify.account import take_account
 from how2.tools.verify.checksums import MISMATCH, Check, check_files
+from how2.tools.verify.expected import read_expected
 from how2.tools.verify.integrity import damage
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest
@@ -28,7 +29,7 @@ class Amount(Struct):
 
 
 class SplitFindings(Struct):
-    """One split's official size, and what is held of it."""
+    """One split's size in the paper's Table 1 or in the recipe, and what is held of it."""
 
     table_1: Size
     held: dict[str, Amount]
@@ -41,33 +42,35 @@ class Findings(Struct):
     damage: list[str]
     # The command that has work waiting.
     next: str | None = None
-    # The fields below are for the official How2.
+    # The fields below are for the official How2, which has a `subset`, and for a recipe's corpus.
     subset: str | None = None
     splits: dict[str, SplitFindings] = {}
     checksums: list[Check] = []
     lists: str | None = None
+    # The seconds that were added to the times of each trimmed or padded video.
+    shifts: dict[str, float] = {}
 
 
 def examine(workdir: Workdir, lists: Path) -> Findings:
-    """Check a work folder. For How2, also write what is present and missing into the folder `lists`."""
+    """Check a work folder. For a rebuilt corpus, also write what is present and missing into `lists`."""
     stages = open_stages(workdir)
     subset = stages[0].context.config.fetch.subset
     findings = Findings(False, damage(stages), subset=subset)
     try:
         findings.next = next_command(stage_statuses(stages))
-        if subset:
-            account = take_account(workdir, lists)
-            findings.lists = str(lists)
-            for name, size in description().table_1[subset].items():
+        if expected := read_expected(workdir, stages[0].context.config):
+            account = take_account(workdir, expected, lists)
+            findings.lists, findings.shifts = str(lists), account.shifts
+            for name, size in expected.sizes.items():
                 held = account.held.get(name, {}).items()
                 amounts = {
                     key: Amount(each.videos, each.sentences, round(each.seconds / 3600, 3))
                     for key, each in held
                 }
                 findings.splits[name] = SplitFindings(size, amounts)
-            if subset == "300h":
+            if expected.checksums:
                 assembled = all(has_current_inputs(stage) for stage in stages if isinstance(stage, Assemble))
-                findings.checksums = list(check_files(workdir, account, assembled))
+                findings.checksums = list(check_files(workdir, expected, account, assembled))
     except DamagedManifest as error:
         findings.damage = findings.damage or [str(error)]
     findings.ok = not findings.damage and all(check.state != MISMATCH for check in findings.checksums)
@@ -79,7 +82,11 @@ def as_text(findings: Findings) -> str:
     parts = [_holdings(findings)] if findings.splits else []
     if findings.checksums:
         rows = [(check.file, check.state, check.note) for check in findings.checksums]
-        parts.append(table([("file", "official SHA-1", ""), *rows], "<<<"))
+        parts.append(
+            table([("file", "official SHA-1" if findings.subset else "recipe's SHA-1", ""), *rows], "<<<")
+        )
+    if shifts := [f"{name} {seconds:+.2f} s" for name, seconds in findings.shifts.items()]:
+        parts.append(f"Times were shifted to fit {counted(len(shifts), 'video')}: {first_few(shifts, 10)}")
     if findings.lists:
         parts.append(
             f"What is missing, to send to a colleague: {findings.lists}/missing.csv\n"
@@ -101,8 +108,19 @@ def _holdings(findings: Findings) -> str:
     for name, split in findings.splits.items():
         official = split.table_1
         sentences = f"{official.sentences:,}" if official.sentences else "-"
-        note = "" if split.held else "never published" if name == "held" else "not fetched"
-        rows.append((name, "Table 1", f"{official.videos:,}", sentences, f"{official.hours:,.1f}", note))
+        note = (
+            "" if split.held else "never published" if name == "held" and findings.subset else "not fetched"
+        )
+        rows.append(
+            (
+                name,
+                "Table 1" if findings.subset else "recipe",
+                f"{official.videos:,}",
+                sentences,
+                f"{official.hours:,.1f}",
+                note,
+            )
+        )
         for modality, held in split.held.items():
             share = (
                 held.sentences / official.sentences if official.sentences else held.videos / official.videos

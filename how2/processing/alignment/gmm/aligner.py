@@ -120,7 +120,9 @@ class GmmAligner(WordAligner):
     def _search(
         self, model: AcousticModel, passage: Passage, tokens: Sequence[Token], lattices: Sequence[Lattice]
     ) -> Search:
-        graph = build_graph(*([every[each] for each in passage.tokens] for every in (tokens, lattices)))
+        graph = build_graph(
+            [tokens[each] for each in passage.tokens], [lattices[each] for each in passage.tokens]
+        )
         earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
         return Search(model, graph, earliest, latest, self._tuning)
 

@@ -60,7 +60,7 @@ class SecondPass:
     @property
     def can_learn(self) -> bool:
         """Whether enough speech was found to adapt a model to."""
-        return np.count_nonzero(self._senones >= 0) >= _LEAST_SPEECH
+        return bool(np.count_nonzero(self._senones >= 0) >= _LEAST_SPEECH)
 
     def normalise_lost(self, times: np.ndarray) -> None:
         """Normalise in place the cepstra's mean around each lost sentence, given each token's likely time.

@@ -1,22 +1,20 @@
 """Which official videos are wanted, in which split and with which segments."""
 
 from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
 
 from msgspec import Struct
 
 from how2.common.console import counted, say
 from how2.common.errors import How2Error
-from how2.common.files import digest
 from how2.processing.sources.lists import read_video_ids
 from how2.processing.sources.official import tables
 from how2.processing.sources.official.candidates import Collector, Placement
 from how2.processing.sources.official.copies import Copies
 from how2.processing.sources.official.references import Dev5References
 from how2.processing.sources.official.release import Release, description
-from how2.processing.sources.official.unpack import unpack
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.recipe import Segment
+from how2.processing.sources.unpack import as_folder
 from how2.processing.sources.videos import SourceVideo
 from how2.workdir.folder import Workdir
 
@@ -46,7 +44,7 @@ def discover_official(
     workdir: Workdir, options: ReleaseOptions, network: Network, file_hash: Callable[[str], str | None]
 ) -> tuple[dict[str, SourceVideo], dict[str, str]]:
     """Return the wanted videos by id, and the split of each video that was passed over."""
-    copies = Copies([_as_folder(copy, workdir, file_hash) for copy in options.copies])
+    copies = Copies([as_folder(copy, workdir, file_hash) for copy in options.copies])
     known = description()
     url = None if network.options.offline else options.release_url or known.release_url
     release = Release(workdir.root / "release", copies.like, url, network.proxy())
@@ -63,22 +61,6 @@ def discover_official(
         video.url = (options.video_url or known.video_url).replace("{id}", video_id)
         video.archive_url = (options.archive_url or known.archive_url).replace("{id}", video_id)
     return videos, passed_over
-
-
-def _as_folder(copy: str, workdir: Workdir, file_hash: Callable[[str], str | None]) -> Path:
-    """Return a copy's folder, unpacking it first if it is an archive."""
-    path = workdir.resolve(copy)
-    if not path.is_dir():
-        folder = workdir.root / "copies" / digest(copy.encode())
-        unpack(path, folder, file_hash(copy))
-        return folder
-    if workdir.root.is_relative_to(path):
-        raise How2Error(
-            f"The work folder lies within the copy {path}, which how2 never changes. Move it out."
-        )
-    if not any(path.iterdir()):
-        raise How2Error(f"The copy {path} is empty. Bring it back, or drop it with `--forget {path}`.")
-    return path
 
 
 def _choose(

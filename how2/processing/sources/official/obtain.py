@@ -1,5 +1,6 @@
 """Getting each part of one official video: from the copies, then YouTube, then the Wayback Machine."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -10,24 +11,33 @@ from how2.common.errors import Flag, How2Error, Unusable
 from how2.processing.features.archives import read_matrix
 from how2.processing.sources import recipe
 from how2.processing.sources.online.download import ARCHIVE, Download, Request
-from how2.processing.sources.online.refusals import OFFLINE, Refused
 from how2.processing.sources.recipe import Candidates, RecipeEntry
+from how2.processing.sources.survivors import download_lacking
+from how2.processing.sources.timeline import find_timeline
 from how2.processing.sources.videos import VideoBuilder
+from how2.records import Alignment
 from how2.workdir.folder import Workdir
 
 
-def obtain_official(builder: VideoBuilder, candidates: Candidates, download: Download, wayback: bool) -> None:
+def obtain_official(
+    builder: VideoBuilder, candidates: Candidates, download: Download, wayback: bool, shift_times: bool
+) -> None:
     """Gather what can be had of the video, flag what cannot, and save its entry in the recipe."""
-    video = builder.video
+    video, source = builder.video, builder.source
     entry, damage = _with_features(candidates, video.id, builder.workdir)
     faults = _take_first_media(builder, builder.paths(builder.source.media))
     _take_best_subtitles(builder, entry, builder.paths(builder.source.subtitles))
     needs_subtitles = _lacks_english(builder, entry)
-    refusal = _download(builder, download, wayback, needs_subtitles)
+    request = Request(
+        str(source.url), source.name, "en", not video.media, needs_subtitles, required=True, essential=True
+    )
+    refusal = download_lacking(download, request, source.archive_url if wayback else None)
     if not video.media and (media := download.media()):
         faults += _take_first_media(builder, [media])
     if needs_subtitles and (subtitles := download.subtitles()):
         _take_best_subtitles(builder, entry, [*builder.paths(builder.source.subtitles), subtitles])
+    if shift_times and video.media and any(_english_origins(builder, entry)):
+        _shift_to_fit(builder, entry)
     builder.take_details(download.receipt.details)
     builder.flags += filter(None, [refusal, *([] if video.media else faults), damage])
     video.origins = _origins(builder, candidates, entry, download)
@@ -70,30 +80,28 @@ def _lacks_english(builder: VideoBuilder, entry: RecipeEntry) -> bool:
     return bool(entry.offsets) and None in _english_origins(builder, entry)
 
 
-def _download(builder: VideoBuilder, download: Download, wayback: bool, subtitles: bool) -> Flag | None:
-    """Download what the video lacks, and return a flag if that fails."""
-    source, media = builder.source, not builder.video.media
-    try:
-        download.complete(Request(str(source.url), source.name, "en", media, subtitles, required=True))
-        return None
-    except Unusable as error:
-        return Flag(error.reason, error.detail, error.retryable)
-    except Refused as refused:
-        refusal = refused.refusal
-    if refusal.kind != "gone" or not media or not wayback:
-        return None if refusal == OFFLINE else Flag(refusal.reason, refusal.detail, not refusal.is_final)
-    try:
-        download.complete(Request(str(source.archive_url), source.name, "en", True, False, ARCHIVE, True))
-        return None
-    except Unusable as error:
-        return Flag(refusal.reason, f"{refusal.detail} From the Wayback Machine: {error.detail}")
-    except Refused as refused:
-        second = refused.refusal
-    if second.is_final or second == OFFLINE:
-        return Flag(
-            refusal.reason, refusal.detail + (" The Wayback Machine has no copy." if second.is_final else "")
+def _shift_to_fit(builder: VideoBuilder, entry: RecipeEntry) -> None:
+    """Note in the entry and the video by how much the speech is shifted, if it is."""
+    video, resolve = builder.video, builder.workdir.resolve
+    sentences, _ = recipe.fixed_sentences(
+        video.id, entry, resolve(video.subtitles) if video.subtitles else None
+    )
+    rows = [
+        Alignment(
+            id=each.id,
+            video_id=video.id,
+            text=each.text,
+            start=each.start,
+            end=each.end,
+            score=None,
+            keep=True,
         )
-    return Flag(second.reason, f"{refusal.detail} From the Wayback Machine: {second.detail}", retryable=True)
+        for each in sentences
+    ]
+    with suppress(Unusable):
+        timeline = find_timeline(resolve(str(video.media)), None, video.duration or 0, rows, "en")
+        if timeline and timeline.shift:
+            video.time_shift, (entry.shift, entry.absent) = timeline.shift, timeline
 
 
 def _origins(

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from langcodes import tag_is_valid
+
 from how2.processing.sources.names import is_language, language_of
 from how2.processing.text.formats import SUFFIXES
+from how2.processing.text.language import base_language
 
 Info = dict[str, Any]
 
@@ -43,10 +46,12 @@ def without_dubs(info: Info) -> Info:
     }
 
 
-def spoken_language(info: Info) -> str | None:
-    """Return the original audio's language, where the site states it."""
-    tags = (each.get("language") for each in info.get("formats") or [] if _is_original(each))
-    return next((language_of(tag) for tag in tags if tag), None)
+def spoken_languages(info: Info) -> list[str]:
+    """Return the original audio's language, or else those of all sound tracks. None, if one is not stated."""
+    sounds = [each for each in info.get("formats") or [] if each.get("acodec") != "none"]
+    tags = [each.get("language") or "" for each in list(filter(_is_original, sounds)) or sounds]
+    codes = [base_language(tag) if tag_is_valid(tag) else language_of(tag) for tag in tags]
+    return [] if {None, "", "und", "mul", "zxx"} & {*codes} else list(dict.fromkeys(map(str, codes)))
 
 
 def _is_original(format: Info) -> bool:

@@ -1,7 +1,7 @@
 """One video's folder of downloads. What is in it is never asked for again."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +20,12 @@ from how2.processing.sources.online.choices import (
     Info,
     choose_subtitles,
     readable,
-    spoken_language,
+    spoken_languages,
     without_dubs,
 )
 from how2.processing.sources.online.listing import flatten
 from how2.processing.sources.online.network import Network
-from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
+from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused, withheld
 from how2.processing.text.subtitles import read_subtitles
 from how2.processing.translation.tracks import choose_tracks
 
@@ -67,6 +67,8 @@ class Request:
     origin: str = SITE
     # A recipe's video is wanted with or without subtitles.
     required: bool = False
+    # Whether a site that cannot be reached stops the run, as all the videos are on it.
+    essential: bool = False
     # The codes of other languages' tracks, or "all".
     translations: Sequence[str] = ()
 
@@ -118,35 +120,44 @@ class Download:
         media = request.media and not self.media()
         if subtitles and kind in refusals and not (request.required and media):
             raise Refused(refusals[kind])
-        if not (media or subtitles or (request.translations and self._lacking_tracks(request) != [])):
+        if not (
+            media
+            or subtitles
+            or (request.translations and self._lacking_tracks(request, self.receipt.tracks) != [])
+        ):
             return
         if request.origin in refusals:
             raise Refused(refusals[request.origin])
         if self._options.offline:
             raise Refused(OFFLINE)
         try:
-            self._network.ask(
-                request.url,
-                lambda session: self._download(session, request, kind),
-                essential=request.required and request.origin != ARCHIVE,
+            doubt = self._network.ask(
+                request.url, lambda session: self._download(session, request, kind), request.essential
             )
         except Refused as refused:
             if refused.refusal.kind == "gone":
                 refusals[request.origin] = refused.refusal
                 self._save()
             raise
+        if doubt:
+            raise Refused(doubt)
         if needs_subtitles and not self.subtitles():
             raise Refused(refusals[kind])
 
-    def _download(self, session: "Session", request: Request, kind: str) -> None:
+    def _download(self, session: "Session", request: Request, kind: str) -> Refusal | None:
+        """Download what is lacking. Return a refusal if subtitles that are wanted may have been held back."""
         info = _extract(session, request)
+        doubt = withheld(session.warnings)
         self.receipt.details = self.receipt.details or from_info(info)
         self.receipt.details.channel = self.receipt.details.channel or from_info(info).channel
         _check_suitable(info, request)
         if not request.required:
             check_license(self.receipt.details.license, self._options.licenses)
         self.folder.mkdir(parents=True, exist_ok=True)
-        if request.subtitles and not self.subtitles():
+        lacks_subtitles = request.subtitles and not self.subtitles()
+        # In doubt, neither automatic subtitles nor a recogniser's may take the place of the creator's.
+        is_open = lacks_subtitles and doubt and not choose_subtitles(info, request.language, automatic=False)
+        if lacks_subtitles and not is_open:
             self._get_subtitles(session, info, request.language, kind)
             self._save()
         wanted_anyway = request.required or self._options.without_subtitles or not request.subtitles
@@ -156,25 +167,30 @@ class Download:
             self._save()
             for part in self.folder.glob("part-*"):
                 part.unlink()
-        self._get_translations(session, info, request)
+        self._get_translations(session, info, request, is_whole_list=not doubt)
+        # Each code that was asked for has a track, unless it is missing or the code is "all".
+        found = choose_tracks(self.translations(), request.translations, request.language)
+        return doubt if is_open or set(request.translations) - found.keys() else None
 
-    def _lacking_tracks(self, request: Request) -> list[str] | None:
-        """Return the tags of the translations still to download, or None if the site's are not known."""
-        if self.receipt.tracks is None:
+    def _lacking_tracks(self, request: Request, tags: Iterable[str] | None) -> list[str] | None:
+        """Return those of the site's `tags` that are still to download, or None if its tags are not known."""
+        if tags is None:
             return None
-        chosen = choose_tracks(self.receipt.tracks, request.translations, request.language)
+        chosen = choose_tracks(tags, request.translations, request.language)
         return sorted(set(chosen.values()) - self.translations().keys())
 
-    def _get_translations(self, session: "Session", info: Info, request: Request) -> None:
+    def _get_translations(
+        self, session: "Session", info: Info, request: Request, is_whole_list: bool
+    ) -> None:
         # A site's machine translations are listed apart, as automatic captions.
         tracks = {
             tag: offers[0]
             for tag, each in (info.get("subtitles") or {}).items()
             if (offers := readable(each))
         }
-        self.receipt.tracks = sorted(tracks)
+        self.receipt.tracks = sorted(tracks) if is_whole_list else None
         self._save()
-        for tag in self._lacking_tracks(request) or ():
+        for tag in self._lacking_tracks(request, tracks) or ():
             path = self._get_track(session, info, tracks[tag], re.sub(r"[^\w-]", "_", tag))
             self.receipt.translations[tag] = path.name
             self._save()
@@ -258,12 +274,12 @@ def _extract(session: "Session", request: Request) -> Info:
 
 def _check_suitable(info: Info, request: Request) -> None:
     if info.get("is_live") or info.get("live_status") in ("is_live", "is_upcoming"):
-        raise Unusable("live", "The video is a live stream that has not ended.", retryable=True)
+        raise Unusable("live", "The video is a premiere or a live stream that has not ended.", retryable=True)
     refuse_too_long(info.get("duration") or 0, "The video")
-    spoken = spoken_language(info)
-    if not request.required and spoken and not is_language(spoken, request.language):
-        found = f"The original audio is in '{spoken}', not in '{request.language}'."
-        raise Unusable("wrong_language", f"{found} To take it, give `--language {spoken}`.")
+    spoken = spoken_languages(info)
+    if not request.required and spoken and not any(is_language(each, request.language) for each in spoken):
+        found = f"The original audio is in '{spoken[0]}', not in '{request.language}'."
+        raise Unusable("wrong_language", f"{found} To take it, give `--language {spoken[0]}`.")
 
 
 def _transfer(session: "Session", path: Path, format: Info, subtitle: bool = False) -> None:

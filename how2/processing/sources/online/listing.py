@@ -86,10 +86,17 @@ class Listings:
             return [entry], False
         if options.offline:
             return [_refused(url, OFFLINE)], False
+        items: list[dict[str, Any]] = []
+        rest = []
         try:
-            items, is_playlist = self._network.ask(url, lambda session: _items(session, url, options.limit))
+            is_playlist = self._network.ask(
+                url, lambda session: _add_items(session, url, options.limit, items)
+            )
         except Refused as refused:
-            return [_refused(url, refused.refusal)], False
+            if not items:
+                return [_refused(url, refused.refusal)], False
+            detail = f"The list broke off after {counted(len(items), 'item')}. {refused.refusal.detail}"
+            is_playlist, rest = True, [_refused(url, Refusal("later", "list_cut_short", detail))]
         entries = []
         for item in items:
             if item.get("_type", "video") == "video":
@@ -98,12 +105,16 @@ class Listings:
                 nested, holds_playlist = self._list(item["url"], depth + 1)
                 entries += nested
                 is_playlist |= holds_playlist
-        return entries, is_playlist
+        return entries + rest, is_playlist
 
 
-def _items(session: "Session", url: str, limit: int) -> tuple[list[dict[str, Any]], bool]:
+def _add_items(session: "Session", url: str, limit: int, items: list[dict[str, Any]]) -> bool:
+    """Put a URL's items into the list as they come, and return whether it is a playlist."""
     info = session.extract_info(url, download=False, process=False)
-    return list(islice(flatten(info), limit or None)), "entries" in info
+    for number, item in enumerate(islice(flatten(info), limit or None)):
+        # An earlier attempt may have come further.
+        items[number : number + 1] = [item]
+    return "entries" in info
 
 
 def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -102,7 +102,7 @@ class Network:
     def _try_again(self, refused: Refused, site: str, essential: bool) -> bool:
         """Return whether a refused request is worth another attempt, pausing the site if it asks for that."""
         pacer, refusal = self._pacer(site), refused.refusal
-        if refusal.is_final:
+        if refusal.is_final or refusal.kind == "later":
             pacer.answered()
             return False
         if refusal.kind == "temporary":

@@ -1,18 +1,27 @@
 """What a site's refusal means: wait for everyone, try again, or give the video up."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 from how2.common.errors import Unusable
+from how2.common.logs import redact
 
-Kind = Literal["pause", "unreachable", "temporary", "gone", "unsuitable"]
+# "temporary" is tried again at once, and "later" by the next run.
+Kind = Literal["pause", "unreachable", "temporary", "later", "gone", "unsuitable"]
 
 _SIGN_IN = "Pass --cookies with --retry-failed to try as a signed-in user."
 
 # The first match counts: a rate limit's message can begin with "Video unavailable".
 _KNOWN: list[tuple[str, Kind, str, str]] = [
+    (
+        r"premieres? (in|on|will)|will begin|not (yet )?(begun|started)|is offline|still (being )?process",
+        "later",
+        "live",
+        "The video is a premiere or a live event that cannot be had yet.",
+    ),
     (
         "try again later|rate-limited|http error 429",
         "pause",
@@ -20,7 +29,12 @@ _KNOWN: list[tuple[str, Kind, str, str]] = [
         "The site limits the request rate.",
     ),
     ("not a bot|captcha|ip is likely being blocked", "pause", "bot_check", "The site suspects a bot."),
-    ("this content isn't available", "pause", "throttled", "The site may be blocking this machine."),
+    (
+        "this content isn't available(?! anymore)",
+        "pause",
+        "throttled",
+        "The site may be blocking this machine.",
+    ),
     ("http error 403", "temporary", "forbidden", "The site answered 403. If it lasts, upgrade yt-dlp."),
     (
         r"http error (5\d\d|408)|got error:|failed to extract any player response|more expected|timed out"
@@ -36,6 +50,7 @@ _KNOWN: list[tuple[str, Kind, str, str]] = [
     ("has been terminated", "gone", "terminated", "The uploader's account was terminated."),
     ("copyright (claim|grounds)", "gone", "copyright", "The video was taken down for copyright."),
     ("removed by the uploader|has been removed", "gone", "removed", "The video was removed."),
+    (r"\bdrm\b", "gone", "drm", "The video is copy-protected."),
     ("not archived or indexed", "gone", "not_archived", "The Wayback Machine has no copy."),
     (
         "requested format is not available|no video formats found",
@@ -44,7 +59,7 @@ _KNOWN: list[tuple[str, Kind, str, str]] = [
         "yt-dlp found nothing to download. Upgrade it, or check any format flag.",
     ),
     (
-        "video (is )?unavailable|video is (not|no longer) available|http error 4(04|10)",
+        "video (is )?unavailable|video is (not|no longer) available|available anymore|http error 4(04|10)",
         "gone",
         "unavailable",
         "The site says that the video is unavailable.",
@@ -56,6 +71,11 @@ _KNOWN: list[tuple[str, Kind, str, str]] = [
         "yt-dlp finds no video at this URL.",
     ),
 ]
+# The warnings that cannot mean that something is missing from a video's list of subtitles.
+_HARMLESS = re.compile(
+    r"javascript runtime|impersonat|generic information extractor|retrying \(|solving failed|challenge|sabr"
+    r"|formats (require|have been skipped|are possibly)|no title found|storyboard|gvs po token"
+)
 _ADDRESSES = re.compile(r"\w+://\S+|\d{1,3}(\.\d{1,3}){3}|(?:[0-9a-f]{0,4}:){3,}[0-9a-f]{1,4}|host='[^']*'")
 
 
@@ -70,6 +90,16 @@ class Refusal(Struct, frozen=True):
     def is_final(self) -> bool:
         """Whether asking again would get the same answer."""
         return self.kind in ("gone", "unsuitable")
+
+    @property
+    def may_be_gone(self) -> bool:
+        """Whether the site may never serve the video, as with any refusal in unknown words."""
+        return self.kind == "gone" or self.reason in (
+            "download_failed",
+            "no_format",
+            "forbidden",
+            "unreachable",
+        )
 
     def error(self) -> Unusable:
         """Return the error that sets the video aside."""
@@ -94,5 +124,16 @@ def classify(message: str) -> Refusal:
     for pattern, kind, reason, detail in _KNOWN:
         if re.search(pattern, plain):
             return Refusal(kind, reason, detail)
-    first_line = message.removeprefix("ERROR: ").partition("\n")[0]
-    return Refusal("temporary", "download_failed", _ADDRESSES.sub("<address>", first_line)[:300])
+    return Refusal("temporary", "download_failed", _quoted(message.removeprefix("ERROR: ")))
+
+
+def withheld(warnings: Iterable[str]) -> Refusal | None:
+    """Return a refusal if yt-dlp's warnings leave it open whether it listed all of a video's subtitles."""
+    if doubt := next((each for each in warnings if not _HARMLESS.search(each.casefold())), None):
+        detail = f"The site may have held back the subtitles. yt-dlp says: {_quoted(doubt)}"
+        return Refusal("later", "subtitles_withheld", detail)
+    return None
+
+
+def _quoted(message: str) -> str:
+    return _ADDRESSES.sub("<address>", redact(message).partition("\n")[0])[:300]

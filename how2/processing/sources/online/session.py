@@ -47,9 +47,22 @@ class Session(yt_dlp.YoutubeDL):
     """A yt-dlp client whose every request keeps to the site's pauses."""
 
     def __init__(self, options: dict[str, Any], pacer: Pacer) -> None:
+        # What yt-dlp has only warned of, although a part of its result may be missing for it.
+        self.warnings: list[str] = []
         super().__init__(options)
         self._pacer = pacer
         self._has_answer = False
+        self.warnings.clear()
+
+    def report_warning(self, message: Any, *arguments: Any, **options: Any) -> None:
+        self.warnings.append(str(message))
+        super().report_warning(message, *arguments, **options)
+
+    def write_debug(self, message: Any, *arguments: Any, **options: Any) -> None:
+        # With its default clients, this is all that yt-dlp says of subtitles that it drops.
+        if "subtitles" in (text := str(message).lower()) and "po token" in text:
+            self.report_warning(message)
+        super().write_debug(message, *arguments, **options)
 
     def urlopen(self, request: Any) -> Any:
         self._pacer.sit_out_pause()
@@ -84,6 +97,11 @@ def open_session(flags: Sequence[str], max_height: int, pacer: Pacer) -> Iterato
         **_FIXED,
     }
     options["logger"] = _Logger()
+    # Otherwise a playlist whose next page fails just ends.
+    sites = options.get("extractor_args") or {}
+    options["extractor_args"] = sites | {
+        "youtube": {"raise_incomplete_data": ["true"]} | sites.get("youtube", {})
+    }
     if cookies := options.get("cookiefile"):
         # yt-dlp rewrites its cookie file, so it gets a copy that lives in memory alone.
         options["cookiefile"] = io.StringIO(read_text(Path(cookies).expanduser()))

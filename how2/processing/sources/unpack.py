@@ -4,11 +4,30 @@ import lzma
 import shutil
 import tarfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
+from how2.common import files
 from how2.common.console import counted, progress, say
 from how2.common.errors import How2Error
 from how2.common.files import atomic_file, remove_folder, write_bytes
+from how2.workdir.folder import Workdir
+
+
+def as_folder(copy: str, workdir: Workdir, file_hash: Callable[[str], str | None]) -> Path:
+    """Return a copy's folder, unpacking it first if it is an archive."""
+    path = workdir.resolve(copy)
+    if not path.is_dir():
+        folder = workdir.root / "copies" / files.digest(copy.encode())
+        unpack(path, folder, file_hash(copy))
+        return folder
+    if workdir.root.is_relative_to(path):
+        raise How2Error(
+            f"The work folder lies within the copy {path}, which how2 never changes. Move it out."
+        )
+    if not any(path.iterdir()):
+        raise How2Error(f"The copy {path} is empty. Bring it back, or drop it with `--forget {path}`.")
+    return path
 
 
 def unpack(archive: Path, folder: Path, digest: str | None) -> None:

@@ -1,0 +1,82 @@
+"""Name a text by its offsets in a subtitle file, and get it back from a copy of that file.
+
+The offsets index the file's own characters, markup and time stamps included. They therefore mean the same in
+every release, however subtitles come to be read.
+"""
+
+import hashlib
+import html
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+MAX_LENGTH = 20_000
+# Searching takes a hash per word and length, so it is kept to the subtitles of some five hours.
+_MAX_SEARCHED = 300_000
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_WORD_START = re.compile(r"(?<![a-zA-Z0-9])\S")
+
+Offset = Annotated[int, Meta(ge=0)]
+
+
+class Text(Struct, frozen=True):
+    """A text that a recipe does not hold: its parts in order, its length and the start of its SHA-256."""
+
+    # A first and a past-last offset, or characters that the file lacks.
+    parts: list[tuple[Offset, Offset] | str]
+    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)]
+    checksum: str
+
+
+def flatten(content: str) -> str:
+    """Return the string that offsets index. Recipes depend on every step, so none may change."""
+    unescaped = _JSON_ESCAPES.sub(
+        lambda run: bytes.fromhex(run[0].replace("\\u", "")).decode("utf-16-be", "replace"), content
+    )
+    return " ".join(unicodedata.normalize("NFC", html.unescape(unescaped)).split())
+
+
+def locate(text: str, source: str) -> Text:
+    """Return a text as the longest runs of it that a flattened file has."""
+    parts: list[tuple[int, int] | str] = []
+    rest = text
+    while rest:
+        size = bisect_left(range(1, len(rest) + 1), True, key=lambda size: rest[:size] not in source)
+        if size:
+            parts.append((start := source.index(rest[:size]), start + size))
+        elif parts and isinstance(parts[-1], str):
+            parts[-1] += rest[0]
+        else:
+            parts.append(rest[0])
+        rest = rest[max(size, 1) :]
+    return Text(parts, len(text), _checksum(text))
+
+
+def restore(text: Text, source: str) -> str | None:
+    """Return the text from a flattened file, or None if that has something else at its offsets."""
+    sizes = (len(part) if isinstance(part, str) else max(part[1] - part[0], 0) for part in text.parts)
+    if sum(sizes) != text.length:
+        return None
+    found = "".join(part if isinstance(part, str) else source[part[0] : part[1]] for part in text.parts)
+    return found if _checksum(found) == text.checksum else None
+
+
+def search(texts: Iterable[Text], words: str) -> dict[str, str]:
+    """Return, by their checksums, those texts that stand anywhere in the words of subtitles that changed."""
+    wanted = defaultdict(set)
+    for text in texts:
+        wanted[text.length].add(text.checksum)
+    starts = [each.start() for each in _WORD_START.finditer(words[:_MAX_SEARCHED])]
+    runs = (
+        words[start : start + length] for length in wanted for start in starts if start + length <= len(words)
+    )
+    return {checksum: run for run in runs if (checksum := _checksum(run)) in wanted[len(run)]}
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
