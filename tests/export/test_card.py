@@ -35,7 +35,8 @@ def test_every_export_has_a_card_that_the_hub_can_read(workdir, format_name):
     assert loaded.data.language[0] == "en"
     assert "@inproceedings{sanabria2018how2,\n  title = {{How2}: A Large-scale" in loaded.text
     assert "| local files | CC-BY-4.0 | 1 |" in loaded.text
-    assert "CC BY-SA 4.0" in loaded.text
+    # Nothing of the official videos has both text and features.
+    assert ("CC BY-SA 4.0" in loaded.text) == (format_name != "espnet")
 
 
 def test_the_statistics_count_what_the_format_holds(workdir):

@@ -119,7 +119,7 @@ def test_what_was_left_out_or_is_lost_is_accounted_for(published, copy, rebuild)
         states(work).items()
         >= {"train/text.en": "partial", "train/text.de": "match", "test/text.en": "match"}.items()
     )
-    assert re.search(r"wall,test,audio.*no_media", (work / "account/missing.csv").read_text())
+    assert re.search(r'"wall","test","audio.*no_media', (work / "account/missing.csv").read_text())
     for split in ("train", "test"):
         check_data_folder(work / "dataset/kaldi" / split)
 

@@ -19,6 +19,8 @@ _LETTERS_PER_SECOND = 14
 # An unheard run at a sentence's edge leaves the label, so it counts less the more is heard: in full beside
 # this many letters, and never for more than this many.
 _EDGE_LETTERS, _MOST_EDGE = 3, 8
+# Notes and credits are short. Beyond this many letters, a run is a sign that the rest fits only by chance.
+_LONG_EDGE, _LONG_EDGE_SHARE = 24, 0.25
 # A sentence of a word or two proves little either way, so the words around it have a small say.
 _CONTEXT_LETTERS = 4
 _CONTEXT_WORDS = 40
@@ -170,7 +172,8 @@ def _sentence_scores(tokens: Sequence[Token], timed: Mapping[int, TimedWord]) ->
         heard = found[slice(*np.searchsorted(found, [first, end]))]
         for run in totals[first : heard[0]], totals[heard[-1] + 1 : end]:
             letters = run[:, 1].sum()
-            run *= min(_EDGE_LETTERS / totals[heard, 1].sum(), 1, _MOST_EDGE / max(letters, 1))
+            weight = min(letters * _EDGE_LETTERS / totals[heard, 1].sum(), letters, _MOST_EDGE)
+            run *= (weight + _LONG_EDGE_SHARE * max(letters - _LONG_EDGE, 0)) / max(letters, 1)
     sums = np.vstack([[0, 0], totals.cumsum(axis=0)])
     scores = {}
     for sentence, (first, end) in bounds.items():

@@ -98,9 +98,8 @@ class GmmAligner(WordAligner):
             for number, passage in enumerate(passages):
                 if second.doubtful[passage.tokens].any():
                     search = self._search(model, widened(passage, earliest, latest), tokens, lattices)
-                    paths[number] = _renumbered(
-                        search.run(second.models(*_steps(search)), cepstra), passage.tokens
-                    )
+                    path = _renumbered(search.run(second.models(*_steps(search)), cepstra), passage.tokens)
+                    paths[number] = second.merged(paths[number], path)
         return cepstra, counted, [_renumbered(path, numbers) for path in paths]
 
     def _pronounce(self, tokens: Sequence[Token]) -> tuple[list[Token], np.ndarray, list[Lattice]]:

@@ -52,6 +52,7 @@ class SecondPass:
         self._lost = np.unique(owners[is_lost[owners]])
         # For each token, whether to search for it again.
         self.doubtful = (is_lost | (fit < _SURE))[owners] | ~is_found
+        self._is_sure = np.append(~self.doubtful, False)[tokens]
         likely, taught = frames[fit[sentences] >= _LIKELY], np.full(count, -1)
         taught[likely] = senones[likely]
         self._senones, self._is_pause = taught[:: first_pass.STEP], tokens[:: first_pass.STEP] < 0
@@ -73,7 +74,8 @@ class SecondPass:
             start, stop = (
                 round(FRAME_RATE * each) for each in (times[first] - _MARGIN, times[end - 1] + _MARGIN)
             )
-            frames = np.arange(max(start, 0), min(stop, len(self._is_pause) * first_pass.STEP))
+            frames = np.arange(max(start, 0), min(stop, len(self._is_sure)))
+            frames = frames[~self._is_sure[frames]]
             loud = frames[
                 np.argsort(-self._cepstra[frames, 0], kind="stable")[: round(_LOUD_SHARE * len(frames))]
             ]
@@ -102,6 +104,24 @@ class SecondPass:
             )
 
         return of_block
+
+    def merged(self, first: BestPath, second: BestPath) -> BestPath:
+        """Return a passage's second path, but its first for each sure sentence that no other has moved into.
+
+        The first model was adapted to those very sentences, and so places their edges better.
+        """
+        owners = np.append(self._owners, -1)[np.stack([first.tokens, second.tokens])]
+        keeps = np.zeros(len(first.tokens), bool)
+        for sentence in np.unique(owners[0, self._is_sure[first.start :][: len(keeps)]]):
+            start, last = np.flatnonzero((owners == sentence).any(axis=0))[[0, -1]]
+            keeps[start : last + 1] |= np.isin(owners[:, start : last + 1], [sentence, -1]).all()
+        merged = {
+            name: np.where(keeps, getattr(first, name), getattr(second, name)) for name in first._fields[1:]
+        }
+        # Where the paths meet, the count of states must again be a whole number of phones.
+        steps, meet = np.diff(merged["progress"], prepend=0), np.diff(keeps, prepend=keeps[0])
+        steps[meet] = (steps[meet] - 1) % STATES + 1
+        return BestPath(first.start, **merged | {"progress": steps.cumsum()})
 
     @cached_property
     def _of_recording(self) -> list[Mixtures]:
