@@ -22,8 +22,9 @@ AUDIO_BIT_RATE = 48_000
 AAC_OPTIONS = {"aac_coder": "fast"}
 # Without this, x264's rate control rounds differently from one processor to the next.
 X264_PARAMETERS = "cpu-independent=1"
-# Frames that are spliced with a source's need parameter sets under an id of their own.
-_SPLICED_ID = 31
+# For a constant quantiser: better key frames, and nothing that needs a look-ahead. Such frames are spliced
+# with a source's, so their parameter sets need an id of their own.
+_SPLICED_PARAMETERS = "ipratio=2.5:pbratio=1.5:b-adapt=0:scenecut=0:weightp=0:sps-id=31"
 _TICKS_PER_SECOND = 90_000
 _TICK = Fraction(1, _TICKS_PER_SECOND)
 
@@ -43,11 +44,17 @@ class Encoder:
     """This x264 encoder takes pictures in display order, from `start` seconds on the source's clock."""
 
     def __init__(
-        self, encoding: Encoding, like: av.VideoFrame, frame_seconds: float, start: float, is_spliced: bool
+        self,
+        encoding: Encoding,
+        like: av.VideoFrame,
+        frame_seconds: float,
+        start: float,
+        quantiser: int | None,
     ) -> None:
         codec = self._codec = av.CodecContext.create("libx264", "w")
-        parameters = f"{X264_PARAMETERS}:sps-id={_SPLICED_ID * is_spliced}"
-        codec.options = {"crf": str(encoding.crf), "preset": encoding.preset, "x264-params": parameters}
+        parameters = X264_PARAMETERS if quantiser is None else f"{X264_PARAMETERS}:{_SPLICED_PARAMETERS}"
+        quality = {"crf": str(encoding.crf)} if quantiser is None else {"qp": str(quantiser)}
+        codec.options = {"preset": encoding.preset, "x264-params": parameters, **quality}
         codec.framerate = Fraction(max(1, 1 / frame_seconds)).limit_denominator(1001)
         codec.width, codec.height, codec.pix_fmt = like.width, like.height, "yuv420p"
         codec.time_base, codec.thread_count = _TICK, 1

@@ -23,7 +23,7 @@ from how2.processing.media.packets import (
     snapped,
     tolerance,
 )
-from how2.processing.media.splicing import Splice, idr_frames, joined, plan_splices
+from how2.processing.media.splicing import Splice, Splicing, idr_frames, joined, plan_splices
 from how2.processing.media.wav import Samples
 
 # An MP4 can hold these as they are.
@@ -96,13 +96,13 @@ class Mp4Cutter:
                 yield name, LeadIn(round(start - min(hidden, default=start), 6), len(hidden))
 
     def _encode_and_splice(self, spans: Mapping[str, Span]) -> None:
-        splices = self._plan_splices(spans)
+        splices, quantiser = self._plan_splices(spans) or ({}, None)
         parts = {name: splices.get(name) or Splice(span, range(0), None) for name, span in spans.items()}
         uses = Counter(span for each in parts.values() for span in (each.head, each.tail) if span)
         done: dict[Span, _Encoded] = {}
         with (
             open_media(self._media) as container,
-            closing(self._encode(list(uses), bool(splices))) as finished,
+            closing(self._encode(list(uses), quantiser)) as finished,
         ):
             stream = video_stream(container)
             assert stream
@@ -117,29 +117,32 @@ class Mp4Cutter:
             for name, (head, copied, tail) in parts.items():
                 if self._index and copied:
                     before, after = (encoded(each).frames if each else [] for each in (head, tail))
-                    frames, span = (
-                        joined(before, reader.read(copied), after),
-                        self._index.frames_of(spans[name])[1],
-                    )
+                    frames = joined(before, reader.read(copied), after)
+                    span = self._index.frames_of(spans[name])[1]
                 else:
                     frames, span = encoded(spans[name])
                 write_mp4(self._folder / f"{name}.mp4", frames, span, self._size, self._sound(name))
 
-    def _plan_splices(self, spans: Mapping[str, Span]) -> dict[str, Splice]:
+    def _plan_splices(self, spans: Mapping[str, Span]) -> Splicing | None:
         index, picture = self._index, self._first.picture
         is_plain = self._converter.leaves_alone(picture) and not picture.interlaced_frame
-        if not (self._encoding.splice and index and index.codec == "h264" and is_plain):
-            return {}
+        # A CRF of 0 asks for no loss at all.
+        if not (
+            self._encoding.splice and self._encoding.crf and index and index.codec == "h264" and is_plain
+        ):
+            return None
         with open_media(self._media) as container:
             stream = video_stream(container)
             assert stream
             idr = idr_frames(coded_frames(container, stream, start_codes=True))
-        return plan_splices(
-            index, idr, spans, lambda trials: [each.frames for _, each in self._encode(trials)]
-        )
+
+        def trial(runs: list[Span], quantiser: int | None) -> list[list[CodedFrame]]:
+            return [each.frames for _, each in self._encode(runs, quantiser)]
+
+        return plan_splices(index, idr, spans, self._encoding.crf, trial)
 
     def _encode(
-        self, spans: list[Span], is_spliced: bool = False
+        self, spans: list[Span], quantiser: int | None
     ) -> Generator[tuple[Span, _Encoded], None, None]:
         """Encode the spans from one decode of the video, and yield each as it ends."""
         waiting = deque(sorted(spans))
@@ -154,11 +157,8 @@ class Mp4Cutter:
                 picture = self._converter.convert(frame.picture)
                 for span in starting:
                     start = snapped(span[0], frame.time)
-                    active.append(
-                        _Open(
-                            Encoder(self._encoding, picture, frame.duration, start, is_spliced), span, start
-                        )
-                    )
+                    encoder = Encoder(self._encoding, picture, frame.duration, start, quantiser)
+                    active.append(_Open(encoder, span, start))
                 for each in list(active):
                     end = each.span[1]
                     is_last = end - until <= next_tolerance

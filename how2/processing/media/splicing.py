@@ -2,9 +2,12 @@
 
 A clip can take the source's own frames from its first IDR frame on. Only the frames before that are encoded,
 and the last few, which the source predicts from a frame after the clip's end.
+
+They are encoded at a constant quantiser, which needs no look-ahead and so takes half the time of x264's usual
+rate control. A trial of both finds the quantiser that gives the same quality.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +18,12 @@ from how2.processing.media.packets import CodedFrame, PacketIndex, Span
 # Kinds of H.264 NAL unit.
 _IDR, _SPS, _PPS, _DELIMITER = 5, 7, 8, 9
 _START_CODE = b"\0\0\1"
-# Splicing adds key frames and keeps the source's bit rate. A video's clips may grow by this factor.
+# Splicing adds key frames and keeps the source's bit rate. A video's clips may grow by this factor in all.
 _MAX_GROWTH = 1.4
+# A constant quantiser matches a CRF's quality with this many times the bytes, as a rule this far above it.
+_CONSTANT_GROWTH, _ABOVE_CRF = 1.15, 2
+# So many steps of the quantiser halve the bytes. The trial is trusted for this many.
+_STEPS_PER_HALVING, _MOST_STEPS = 7, 3
 # Copying fewer frames saves less time than another encoder takes to start.
 _LEAST_COPIED = 12
 # x264's bit rate is tried on runs of this many frames: one run for so many frames of clips, up to a limit.
@@ -29,6 +36,13 @@ class Splice(NamedTuple):
     head: Span | None
     copied: range
     tail: Span | None
+
+
+class Splicing(NamedTuple):
+    """These are a video's splices by their clips' names, and the quantiser for all that is encoded."""
+
+    splices: dict[str, Splice]
+    quantiser: int
 
 
 def idr_frames(frames: Iterable[CodedFrame]) -> list[int]:
@@ -50,32 +64,38 @@ def plan_splices(
     index: PacketIndex,
     idr: Sequence[int],
     spans: Mapping[str, Span],
-    encode: Callable[[list[Span]], Iterable[Sequence[CodedFrame]]],
-) -> dict[str, Splice]:
-    """Return the splices that save the most frames for the bytes allowed. `encode` runs x264 on spans."""
+    crf: int,
+    encode: Callable[[list[Span], int | None], Iterable[Sequence[CodedFrame]]],
+) -> Splicing | None:
+    """Return the splices that save the most frames for the bytes allowed, or None if none is worth it.
+
+    `encode` runs x264 on spans, at a quantiser or else at the `crf`.
+    """
     starts = np.array(idr, int)
     splices = {name: splice for name, span in spans.items() if (splice := _splice(index, starts, span))}
     if not splices:
-        return {}
-    sizes = _Sizes(index)
+        return None
     count = sum(len(index.frames_of(span)[0]) for span in spans.values()) // _FRAMES_PER_TRIAL + 1
-    trials = _trials(index, list(splices.values()), min(count, _MOST_TRIALS))
-    sizes.calibrate(trials, encode(trials))
+    trials, tried = (
+        _trials(index, list(splices.values()), min(count, _MOST_TRIALS)),
+        min(crf + _ABOVE_CRF, 51),
+    )
+    usual, constant = (_Sizes(index, trials, encode(trials, each)) for each in (None, tried))
+    growth = constant.of(*spans.values()) / usual.of(*spans.values())
+    steps = np.clip(round(_STEPS_PER_HALVING * np.log2(growth / _CONSTANT_GROWTH)), -_MOST_STEPS, _MOST_STEPS)
+    quantiser = int(np.clip(tried + steps, 1, 51))
+    scale = 2 ** ((tried - quantiser) / _STEPS_PER_HALVING)
     added = {
-        name: sizes.encoded(head)
+        name: scale * (constant.of(head, tail) - constant.of(spans[name]))
         + index.sizes[copied.start : copied.stop].sum()
-        + sizes.encoded(tail)
-        - sizes.encoded(spans[name])
         for name, (head, copied, tail) in splices.items()
     }
-    plain = sum(sizes.encoded(span) + (span[1] - span[0]) * AUDIO_BIT_RATE / 8 for span in spans.values())
+    sound = sum(end - start for start, end in spans.values()) * AUDIO_BIT_RATE / 8
+    room = _MAX_GROWTH * (usual.of(*spans.values()) + sound) - scale * constant.of(*spans.values()) - sound
     best = sorted(splices, key=lambda name: added[name] / len(splices[name].copied))
     totals = np.cumsum([added[name] for name in best])
-    return {
-        name: splices[name]
-        for name, total in zip(best, totals, strict=True)
-        if total <= (_MAX_GROWTH - 1) * plain
-    }
+    chosen = best[: np.flatnonzero(totals <= room).max(initial=-1) + 1]
+    return Splicing({name: splices[name] for name in chosen}, quantiser) if chosen else None
 
 
 def joined(
@@ -126,25 +146,23 @@ def _trials(index: PacketIndex, splices: Sequence[Splice], count: int) -> list[S
 class _Sizes:
     """This estimates the bytes that x264 needs for a span from those that the source needs."""
 
-    def __init__(self, index: PacketIndex) -> None:
+    def __init__(
+        self, index: PacketIndex, trials: Sequence[Span], encoded: Iterable[Sequence[CodedFrame]]
+    ) -> None:
         sizes, is_key = index.sizes[index.order], index.is_key[index.order]
         self._index = index
         self._last_key = sizes[np.maximum.accumulate(np.where(is_key, np.arange(len(sizes)), 0))]
         self._others = np.append(0, np.where(is_key, 0, sizes).cumsum())
-        self._ratios = np.ones(2)
-
-    def calibrate(self, spans: Sequence[Span], encoded: Iterable[Sequence[CodedFrame]]) -> None:
-        """Learn from what x264 made of some spans."""
         made = [(len(first.data), sum(len(each.data) for each in others)) for first, *others in encoded]
-        self._ratios = np.sum(made, axis=0) / np.sum(list(self._in_source(spans)), axis=0).clip(1)
+        self._ratios = np.sum(made, axis=0) / self._in_source(trials).clip(1)
 
-    def encoded(self, span: Span | None) -> float:
-        """Return the estimate for a span that is encoded on its own."""
-        return float(self._ratios @ next(self._in_source([span]))) if span else 0.0
+    def of(self, *spans: Span | None) -> float:
+        """Return the estimate for spans that are each encoded on their own."""
+        return float(self._ratios @ self._in_source(filter(None, spans)))
 
-    def _in_source(self, spans: Iterable[Span]) -> Iterator[np.ndarray]:
-        """Yield the bytes of the key frame that each span starts from, and those of its predicted frames."""
+    def _in_source(self, spans: Iterable[Span]) -> np.ndarray:
+        """Return the bytes of the key frames that the spans start from, and those of their other frames."""
+        total = np.zeros(2)
         for frames, _ in map(self._index.frames_of, spans):
-            yield np.array(
-                [self._last_key[frames.start], self._others[frames.stop] - self._others[frames.start + 1]]
-            )
+            total += self._last_key[frames.start], self._others[frames.stop] - self._others[frames.start + 1]
+        return total
