@@ -19,8 +19,8 @@ from how2.processing.alignment.gmm.search import BLOCK, BestPath
 
 _FOLDS = 3
 _BLOCK_STEPS = BLOCK // first_pass.STEP
-# A sentence's mean fit, in nats a frame. Below these it is in doubt, is lost, and teaches the model nothing.
-_SURE, _FOUND, _LIKELY = 0.8, 0.0, -0.5
+# A sentence's mean fit, in nats a frame. Below these it is unclear, in doubt, lost, and no teacher.
+_CLEAR, _SURE, _FOUND, _LIKELY = 1.8, 0.8, 0.0, -0.5
 # It is also lost with a smaller share of its words, or with a gap of more frames between two of them.
 _FOUND_SHARE, _LONGEST_GAP = 0.75, 150
 # In steps: the least speech that a model can learn from, and the pauses that show a block's noise.
@@ -52,7 +52,7 @@ class SecondPass:
         self._lost = np.unique(owners[is_lost[owners]])
         # For each token, whether to search for it again.
         self.doubtful = (is_lost | (fit < _SURE))[owners] | ~is_found
-        self._is_sure = np.append(~self.doubtful, False)[tokens]
+        self._is_clear = np.append(~self.doubtful & (fit >= _CLEAR)[owners], False)[tokens]
         likely, taught = frames[fit[sentences] >= _LIKELY], np.full(count, -1)
         taught[likely] = senones[likely]
         self._senones, self._is_pause = taught[:: first_pass.STEP], tokens[:: first_pass.STEP] < 0
@@ -74,8 +74,8 @@ class SecondPass:
             start, stop = (
                 round(FRAME_RATE * each) for each in (times[first] - _MARGIN, times[end - 1] + _MARGIN)
             )
-            frames = np.arange(max(start, 0), min(stop, len(self._is_sure)))
-            frames = frames[~self._is_sure[frames]]
+            frames = np.arange(max(start, 0), min(stop, len(self._is_clear)))
+            frames = frames[~self._is_clear[frames]]
             loud = frames[
                 np.argsort(-self._cepstra[frames, 0], kind="stable")[: round(_LOUD_SHARE * len(frames))]
             ]
@@ -106,13 +106,13 @@ class SecondPass:
         return of_block
 
     def merged(self, first: BestPath, second: BestPath) -> BestPath:
-        """Return a passage's second path, but its first for each sure sentence that no other has moved into.
+        """Return a passage's second path, but its first for each clear sentence that no other has moved into.
 
         The first model was adapted to those very sentences, and so places their edges better.
         """
         owners = np.append(self._owners, -1)[np.stack([first.tokens, second.tokens])]
         keeps = np.zeros(len(first.tokens), bool)
-        for sentence in np.unique(owners[0, self._is_sure[first.start :][: len(keeps)]]):
+        for sentence in np.unique(owners[0, self._is_clear[first.start :][: len(keeps)]]):
             start, last = np.flatnonzero((owners == sentence).any(axis=0))[[0, -1]]
             keeps[start : last + 1] |= np.isin(owners[:, start : last + 1], [sentence, -1]).all()
         merged = {
