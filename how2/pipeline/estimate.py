@@ -36,15 +36,12 @@ def announce(stages: Sequence[Stage[Any]], waiting: Set[str]) -> None:
     media = (
         f"{duration(sum(videos[each].duration or 0 for each in costly))} in {counted(len(costly), 'video')}"
     )
-    cores, free = min(options.jobs, len(costly)), shutil.disk_usage(stages[0].workdir.root).free
-    is_shared = options.scheduler or context.config.cluster.kind
-    time = (
-        f"{duration(seconds)} of one core"
-        if is_shared
-        else f"{duration(seconds / cores)} on {counted(cores, 'core')}"
-    )
+    free = shutil.disk_usage(context.workdir.root).free
+    # A cluster's size is not known yet.
+    cores = 1 if options.scheduler or context.config.cluster.kind else min(options.jobs, len(costly))
+    length = f"roughly {duration(seconds / cores)}" if seconds >= 60 * cores else "under a minute"
     disk = f"{disk_size(size)} of the {disk_size(free)} that are free"
-    say(f"To do: {media}. Expect roughly {time}, and {disk}.")
+    say(f"To do: {media}. Expect {length} on {counted(cores, 'core')}, and {disk}.")
     if size > _DISK_DOUBT * free and context.config.check_disk:
         raise How2Error(
             f"The disk of {context.workdir.root} is too small for this run. Make room, move the folder, or "

@@ -24,9 +24,7 @@ def test_a_run_says_its_cost_once_and_counts_hours(fetch, tmp_path, capsys):
     work = tmp_path / "work"
     run_here(work, fetch=fetch, visual=NO_VISUAL)
     said = capsys.readouterr().err
-    [(minutes, megabytes)] = re.findall(
-        r"To do: ([\d.]+) min in 1 video\. Expect roughly .* and ([\d.]+) MB", said
-    )
+    [(minutes, megabytes)] = re.findall(r"To do: ([\d.]+) min in 1 video\. Expect .* and ([\d.]+) MB", said)
     made = sum(path.stat().st_size for path in work.rglob("*") if path.parts[-3] in ("clips", "speech")) / 1e6
     assert float(minutes) == round(rows(work, "videos")[0]["duration"] / 60, 1)
     assert float(megabytes) == pytest.approx(made, rel=0.3) and re.search(r"cut: 100%.* 0\.01/0\.01 h", said)

@@ -35,7 +35,11 @@ def make_format(request: Request) -> Format:
         has_parts = item.span and item.entry.matrix and normalise(item.text or "", language=language)
         return bool(is_real and has_parts and (not target or target in item.translations))
 
-    what = f"text, speech features and a translation into {target}" if target else "text and speech features"
+    what = (
+        f"all of text, speech features and a translation into {target}"
+        if target
+        else "both text and speech features"
+    )
     remedy = "Features need `how2 extract-features`." + " `--to none` needs no translation." * bool(target)
     translated = f"`text.id.pt` is its translation into {target}." if target else "There is no translation."
     usage = _USAGE.format(spoken=language, target=translated)
