@@ -4,21 +4,27 @@ import json
 import re
 import shutil
 
+import av
 import numpy as np
 import pytest
+from av.stream import Disposition
 from scipy.io import wavfile
 from scipy.signal import correlate
 
 from how2 import Corpus
+from how2.common.files import write_bytes
 from how2.processing.media.audio import read_audio
+from how2.records import Translation
 from how2.tools.verify.findings import as_text, examine
 from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder, table
 from tests.export.exports import export
+from tests.media.test_tracks import add_track
 from tests.recipes.conftest import CORRECTED
 from tests.runs import run_here
-from tests.videos import SAMPLE, contents
+from tests.videos import SAMPLE, contents, copy_sample, vtt
 
 RATE = 16_000
 
@@ -188,6 +194,60 @@ def test_another_video_under_the_right_name_is_not_taken(copy, rebuild):
     shutil.copy(SAMPLE / "tune-a-guitar.mp4", copy / "egg.mp4")
     work = rebuild(copy)
     assert reasons(work) == {"egg": "timeline_mismatch"} and rows(work, "videos")[0]["media"] is None
+
+
+@pytest.mark.parametrize("own_text", [False, True])
+def test_text_alone_and_post_edits_are_rebuilt_in_any_script(tmp_path, own_text):
+    (videos := tmp_path / "videos").mkdir()
+    (videos / "面包.zh.vtt").write_text(vtt("今天我们来做", "面包。把面粉和水", "放在碗里。"), "gb18030")
+    first, second = tmp_path / "first", tmp_path / "second"
+    labels = run_here(first, language="zh", fetch={"sources": [str(videos)]})
+    edit = Translation(
+        video_id="面包", source=labels[0], text="Today we bake.", kind="post-edit", author="w1"
+    )
+    write_bytes(first / "translations/en.jsonl", encode([edit]))
+    assert "not up to date" in export("recipe", Workdir(first), status=1).stderr
+    run_here(first)
+    said = export("recipe", Workdir(first), *["--own-text"] * own_text).stderr
+    assert (
+        ("1 post-edit" in said)
+        != own_text
+        == ("bake" in (first / "exports/recipe/entries.jsonl").read_text("utf-8"))
+    )
+    assert (
+        run_here(second, fetch={"recipe": str(first / "exports/recipe"), "copies": [str(videos)]}) == labels
+    )
+    assert Corpus(second)["train"][0].translation_origins == ({"en": "post-edit"} if own_text else {})
+    assert verify(second).ok and (examples(second) == examples(first)) == own_text
+
+
+def test_a_transcript_and_a_text_track_are_found_again(tmp_path):
+    videos = copy_sample(tmp_path / "videos", {"egg": "boil-an-egg"})
+    (videos / "egg.en.vtt").unlink()
+    (videos / "egg.txt").write_text(
+        "Today I'm going to show you how\nto boil an egg. Fill a small pot with water."
+    )
+    with (
+        av.open(str(SAMPLE / "paint-a-wall.mp4")) as media,
+        av.open(str(SAMPLE / "paint-a-wall.en.vtt")) as text,
+        av.open(str(videos / "wall.mkv"), "w") as output,
+    ):
+        sound, packets = output.add_stream_from_template(media.streams.audio[0]), []
+        for packet in (each for each in media.demux(audio=0) if each.size):
+            packet.stream = sound
+            packets.append(packet)
+        lines = [each for each in text.demux() if each.size]
+        packets += add_track(output, text.streams[0], lines, "eng", Disposition.default)
+        output.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    first, second = tmp_path / "first", tmp_path / "second"
+    settings = {"cut": {"video": False}, "visual": {"enabled": False}}
+    labels = run_here(first, fetch={"sources": [str(videos)]}, **settings)
+    export("recipe", Workdir(first))
+    assert (
+        run_here(second, fetch={"recipe": str(first / "exports/recipe"), "copies": [str(videos)]}) == labels
+    )
+    assert examples(second) == examples(first) and Corpus(second)["train"]["egg_0"].origin == "transcript"
+    assert rows(second, "videos")[1]["subtitles"].startswith("fetched/wall/embedded")
 
 
 def test_a_rebuilt_corpus_is_not_published_again(copy, rebuild):

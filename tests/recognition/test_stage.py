@@ -19,6 +19,7 @@ from how2.workdir.folder import Workdir
 from tests.commands import how2, kill_when, reasons, rows
 from tests.recognition.sounds import FIRST, SECOND, THIRD, music, recording, silence, speech
 from tests.runner.test_cluster import cluster  # noqa: F401
+from tests.runs import run_here
 from tests.sources.test_how2_300h import assert_official, offline, verified
 from tests.videos import NAMES, copy_sample, vtt, write_times
 
@@ -70,6 +71,21 @@ def test_only_videos_without_text_are_transcribed_and_the_rest_are_left_alone(ru
         ("music", "transcribe", "no_speech")
     ]
     assert "Nothing to do" in how2("run", "-w", work).stderr
+
+
+@pytest.mark.parametrize("own_text", [False, True])
+def test_machine_text_goes_into_a_recipe_only_on_request(runs, tmp_path, own_text):
+    export_corpus("recipe", Request(Workdir(runs[0]), tmp_path / "recipe", own_text))
+    run_here(
+        tmp_path / "work", fetch={"recipe": str(tmp_path / "recipe"), "copies": [str(runs[0] / "sources")]}
+    )
+    rebuilt, original = (
+        [row["text"] for row in of(each, "sentences", "bare")] for each in (tmp_path / "work", runs[0])
+    )
+    assert rebuilt == (original if own_text else [None, None])
+    files = [each / "dataset/data/train" for each in (tmp_path / "work", runs[0])]
+    for name in ("text.id.en", "utt2origin") if own_text else ():
+        assert (files[0] / name).read_text() == (files[1] / name).read_text()
 
 
 def test_the_dataset_and_the_api_give_the_origin(runs):

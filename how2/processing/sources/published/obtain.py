@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -12,7 +13,6 @@ from how2.processing.media.probe import probe
 from how2.processing.media.tracks import extract_subtitles
 from how2.processing.sources import names
 from how2.processing.sources.online.download import TRANSLATIONS, Download, Request
-from how2.processing.sources.online.refusals import OFFLINE, Refused
 from how2.processing.sources.published.format import File, PublishedSentence, PublishedVideo
 from how2.processing.sources.published.offsets import Text, flatten, restore, search
 from how2.processing.sources.recipe import RecipeEntry, Segment, spelled
@@ -49,26 +49,19 @@ class Rebuilder:
         """Take each part from the copies, or else from the site, or else from the Wayback Machine."""
         builder, download, published = self._builder, self._download, self._published
         source, video, copies = builder.source, builder.video, builder.paths(builder.source.media)
-        self._read_texts([*builder.paths(source.subtitles + source.foreign_subtitles)], copies[:1])
+        self._read_texts(builder.paths(source.subtitles + source.foreign_subtitles), copies[:1])
         # Another encoding is known by its speech, so the text has to come first.
-        refusal = None
-        if source.url and copies and self._lacks(self._language):
-            refusal = self._fetch(media=False, wayback=False)
+        refusal = self._fetch(media=False) if copies or not published.media else None
         self._take_media(copies, source.is_exact)
-        if source.url and published.media and not video.media:
-            refusal = self._fetch(media=True, wayback=wayback)
+        if published.media and not video.media:
+            refusal = self._fetch(media=True, archive_url=source.archive_url if wayback else None)
             if media := download.media():
                 self._take_media([media], _is_exact(media, published.media))
-        elif source.url and not copies:
-            refusal = self._fetch(media=False, wayback=False)
-        if source.url and (codes := [code for code in published.translations if self._lacks(code)]):
-            refusal = refusal or self._fetch_translations(codes)
-        builder.take_details(download.receipt.details)
+        builder.flags += filter(None, [refusal or self._fetch_translations()])
         if published.media and not video.media:
             missing = Flag("no_media", f"No copy has {published.media.name[:200]!r}, under any name.")
-            builder.flags += filter(None, [refusal, *(self._faults[:1] or [missing])])
-        else:
-            builder.flags += filter(None, [refusal])
+            builder.flags.append(next(iter(self._faults), missing))
+        builder.take_details(download.receipt.details)
         video.automatic_subtitles, video.published = published.automatic_subtitles, True
         video.origins = {part: path for part in ("media", "subtitles") if (path := getattr(video, part))}
         video.recipe = builder.write("recipe.json", msgspec.json.encode(self._entry()))
@@ -76,42 +69,30 @@ class Rebuilder:
     def _lacks(self, code: str) -> bool:
         return any(text.checksum not in self._found for text in self._wanted.get(code, []))
 
-    def _fetch(self, media: bool, wayback: bool) -> Flag | None:
-        subtitles = self._lacks(self._language)
+    def _fetch(self, media: bool, archive_url: str | None = None) -> Flag | None:
+        """Download the media if asked to, and the subtitles if any text is lacking."""
+        download, url = self._download, self._published.url
+        if url is None:
+            return None
         request = Request(
-            str(self._builder.source.url), self._published.id, self._language, media, subtitles, required=True
+            url, self._published.id, self._language, media, self._lacks(self._language), required=True
         )
-        refusal = download_lacking(
-            self._download, request, self._builder.source.archive_url if wayback else None
-        )
-        self._read_texts(filter(None, [self._download.subtitles()]), filter(None, [self._download.media()]))
+        refusal = download_lacking(download, request, archive_url)
+        self._read_texts(filter(None, [download.subtitles()]), filter(None, [download.media()]))
         return refusal
 
-    def _fetch_translations(self, codes: list[str]) -> Flag | None:
-        url, refusal = str(self._builder.source.url), None
-        try:
-            self._download.complete(
-                Request(
-                    url,
-                    self._published.id,
-                    self._language,
-                    False,
-                    False,
-                    TRANSLATIONS,
-                    True,
-                    translations=codes,
-                )
-            )
-        except Refused as refused:
-            refusal = None if refused.refusal == OFFLINE else refused.refusal.error()
-        except Unusable as error:
-            refusal = error
-        self._read_texts(self._download.translations().values(), [])
-        return (
-            Flag(refusal.reason, f"For its translations: {refusal.detail}", refusal.retryable)
-            if refusal
-            else None
+    def _fetch_translations(self) -> Flag | None:
+        url, codes = self._published.url, list(filter(self._lacks, self._published.translations))
+        if not (url and codes):
+            return None
+        request = Request(
+            url, self._published.id, self._language, media=False, subtitles=False, required=True
         )
+        refusal = download_lacking(
+            self._download, replace(request, origin=TRANSLATIONS, translations=codes), None
+        )
+        self._read_texts(self._download.translations().values(), [])
+        return refusal
 
     def _read_texts(self, paths: Iterable[Path], media: Iterable[Path]) -> None:
         """Restore what is lacking from these files, or from the text tracks inside the media."""

@@ -16,8 +16,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 MAX_LENGTH = 20_000
-# Searching takes a hash per word and length, so it is kept to the subtitles of some five hours.
-_MAX_SEARCHED = 300_000
+# Searching takes a hash per word and length, so it has limits in characters: of the subtitles, and of a text.
+_MAX_SEARCHED, _LONGEST_SOUGHT = 300_000, 1000
 _JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _WORD_START = re.compile(r"(?<![a-zA-Z0-9])\S")
 
@@ -70,7 +70,8 @@ def search(texts: Iterable[Text], words: str) -> dict[str, str]:
     """Return, by their checksums, those texts that stand anywhere in the words of subtitles that changed."""
     wanted = defaultdict(set)
     for text in texts:
-        wanted[text.length].add(text.checksum)
+        if text.length <= _LONGEST_SOUGHT:
+            wanted[text.length].add(text.checksum)
     starts = [each.start() for each in _WORD_START.finditer(words[:_MAX_SEARCHED])]
     runs = (
         words[start : start + length] for length in wanted for start in starts if start + length <= len(words)
