@@ -195,6 +195,17 @@ def test_real_speech_is_kept_in_its_place_and_shuffled_words_are_not(shared, lan
 
 
 @pytest.mark.slow
+def test_a_credit_leaves_a_french_label_and_quiet_words_stay(shared):
+    files = sorted((shared / "data" / "languages" / "fr").glob("*.ogg"))
+    samples = np.concatenate([*map(read_audio, files)])
+    texts = [each.with_suffix(".txt").read_text("utf-8").split() for each in files]
+    written = [[*texts[0], "Sous-titres", "par", "la", "communauté"], *texts[1:]]
+    found = how2.align(samples, [*map(" ".join, written)], language="fr").sentences
+    assert [[word.text for word in each.words[each.label]] for each in found] == texts
+    assert found[0].score >= 0.5
+
+
+@pytest.mark.slow
 def test_a_videos_result_does_not_depend_on_those_aligned_before(shared):
     def align(number):
         media = shared / "data" / "languages" / "es" / f"fleurs-es-00{number}.ogg"

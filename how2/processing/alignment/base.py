@@ -64,4 +64,6 @@ class WordAligner(ABC):
             token: word._replace(start=trimmed.start + word.start, end=trimmed.start + word.end)
             for token, word in words.items()
         }
-        return build_result(sentences, written, tokens, timed, trimmed.duration, self.options.padding)
+        return build_result(
+            sentences, written, tokens, timed, trimmed.duration, self.options.padding, self.english
+        )

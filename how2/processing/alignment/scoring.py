@@ -21,6 +21,8 @@ _LETTERS_PER_SECOND = 14
 _EDGE_LETTERS, _MOST_EDGE = 3, 8
 # Notes and credits are short. Beyond this many letters, a run is a sign that the rest fits only by chance.
 _LONG_EDGE, _LONG_EDGE_SHARE = 24, 0.25
+# A run is small beside this many times its letters, and set apart by one of these marks.
+_SMALL_EDGE, _PARTING = 4, tuple(":.!?：。！？")
 # A sentence of a word or two proves little either way, so the words around it have a small say.
 _CONTEXT_LETTERS = 4
 _CONTEXT_WORDS = 40
@@ -48,6 +50,7 @@ def build_result(
     timed: Mapping[int, TimedWord],
     duration: float,
     padding: float,
+    english: bool,
 ) -> Aligned:
     """Return the alignment of the `given` sentences, whose words are `written`.
 
@@ -64,7 +67,7 @@ def build_result(
         own = [(token, timed.get(index)) for index, token in group]
         if span := _describe(sentences[number], own, duration):
             spans[number] = span
-    scores = _sentence_scores(tokens, timed)
+    scores = _sentence_scores(tokens, timed, english)
     for number in list(_chance_matches(tokens, scores, spans, duration)):
         scores[number] *= _DOUBT
     for number, (start, end) in _padded(spans, duration, padding).items():
@@ -151,7 +154,9 @@ def _chance_matches(
             yield number
 
 
-def _sentence_scores(tokens: Sequence[Token], timed: Mapping[int, TimedWord]) -> dict[int, float]:
+def _sentence_scores(
+    tokens: Sequence[Token], timed: Mapping[int, TimedWord], english: bool
+) -> dict[int, float]:
     """Return a score from 0 to 1 for each sentence that has a timed word."""
     totals = np.zeros((len(tokens), 2))
     last_sentence = None
@@ -170,9 +175,13 @@ def _sentence_scores(tokens: Sequence[Token], timed: Mapping[int, TimedWord]) ->
     }
     for first, end in bounds.values():
         heard = found[slice(*np.searchsorted(found, [first, end]))]
-        for run in totals[first : heard[0]], totals[heard[-1] + 1 : end]:
-            letters = run[:, 1].sum()
-            weight = min(letters * _EDGE_LETTERS / totals[heard, 1].sum(), letters, _MOST_EDGE)
+        runs = {heard[0] - 1: totals[first : heard[0]], heard[-1]: totals[heard[-1] + 1 : end]}
+        for cut, run in runs.items():
+            letters, heard_letters = run[:, 1].sum(), totals[heard, 1].sum()
+            # In other languages a part of any text fits too easily, so the run must be small or set apart.
+            if not (english or _SMALL_EDGE * letters <= heard_letters or tokens[cut].text.endswith(_PARTING)):
+                continue
+            weight = min(letters * _EDGE_LETTERS / heard_letters, letters, _MOST_EDGE)
             run *= (weight + _LONG_EDGE_SHARE * max(letters - _LONG_EDGE, 0)) / max(letters, 1)
     sums = np.vstack([[0, 0], totals.cumsum(axis=0)])
     scores = {}

@@ -30,10 +30,11 @@ from how2.records import Sentence
 # A word's fit is how many nats a frame it does better than the free phone loop: about 2 if it is spoken
 # clearly, and below 0 if it is forced onto other speech.
 _LOG_ODDS_PER_NAT = 2.0
-_ENGLISH = Tuning(allowance=0, stray_word_cost=0.3, worst_fit=-2, best_fit=2.5, slack=SLACK)
+_ENGLISH = Tuning(allowance=0, stray_word_cost=0.3, run_cost=38, worst_fit=-2, best_fit=2.5, slack=SLACK)
 # In another language the model is only roughly right, so right words fit less well and anchors are less sure.
 # The allowance makes up for that, and the lower limits keep a few lucky words from carrying a wrong sentence.
-_FOREIGN = Tuning(allowance=1.2, stray_word_cost=0.7, worst_fit=-3, best_fit=1.5, slack=1.5)
+# Quiet words are easily missed, so it takes more to drop a run.
+_FOREIGN = Tuning(allowance=1.2, stray_word_cost=0.7, run_cost=120, worst_fit=-3, best_fit=1.5, slack=1.5)
 _WORTH_ANOTHER_SEARCH = 1.4
 # Music can pass for a word that is drawn out: beyond this many frames a phone, and this many more.
 _LONGEST_PHONE, _FINAL_LENGTHENING, _DRAWN_OUT_COST = 15, 25, 3.0
@@ -120,7 +121,9 @@ class GmmAligner(WordAligner):
         self, model: AcousticModel, passage: Passage, tokens: Sequence[Token], lattices: Sequence[Lattice]
     ) -> Search:
         graph = build_graph(
-            [tokens[each] for each in passage.tokens], [lattices[each] for each in passage.tokens]
+            [tokens[each] for each in passage.tokens],
+            [lattices[each] for each in passage.tokens],
+            self._tuning.run_cost,
         )
         earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
         return Search(model, graph, earliest, latest, self._tuning)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
@@ -23,9 +24,9 @@ _SKIP_WORD = 65.0
 # An optional word has to be spoken clearly.
 _SKIP_OPTIONAL = -10.0
 _SKIP_SENTENCE = 80.0
-# For a run of words at a sentence's edge, where labels, notes and credits stand. It costs less if one of
-# these marks parts it from the rest, and a little more for each word.
-_SKIP_RUN, _SKIP_RUN_WORD = 38.0, 3.0
+# For each word of a run at a sentence's edge, where labels, notes and credits stand.
+_SKIP_RUN_WORD = 3.0
+# In place of such a run's usual cost, if one of these marks parts it from the rest.
 _SKIP_PARTED_RUN = dict.fromkeys(":：", -3.0) | dict.fromkeys(".!?。！？", 8.0)
 _LONGEST_RUN = 20
 # A word this short, such as "a" or "the", is often too faint to prove that it is spoken.
@@ -68,13 +69,13 @@ class _Arc(NamedTuple):
 _Entries = list[tuple[int, float]]
 
 
-def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
-    """Return the graph of consecutive tokens, given the ways to say each."""
+def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice], run_cost: float) -> Graph:
+    """Return the graph of consecutive tokens, given the ways to say each and the cost of an edge run."""
     leaving: list[list[_Arc]] = [[]]
     firsts = [_lay_out(lattice, leaving) for lattice in lattices] + [len(leaving) - 1]
     builder = _Builder(leaving)
     sentences = {number: list(own) for number, own in groupby(tokens, lambda token: token.sentence)}
-    breaks, junctions = [True], []
+    breaks, junctions, cost_of = [True], [], partial(_run_cost, run_cost)
     for index, (token, following) in enumerate(zip_longest(tokens, tokens[1:])):
         builder.token = index
         junctions.append(builder.add_place(firsts[index], between_tokens=True))
@@ -86,23 +87,23 @@ def build_graph(tokens: Sequence[Token], lattices: Sequence[Lattice]) -> Graph:
         if following is None or following.sentence != token.sentence:
             skips.append((junctions[0], _SKIP_SENTENCE))
             for cut in range(max(len(sentence) - _LONGEST_RUN, 1), len(sentence)):
-                skips.append((junctions[cut], _run_cost(sentence[cut:], sentence[:cut], sentence[cut - 1])))
+                skips.append((junctions[cut], cost_of(sentence[cut:], sentence[:cut], sentence[cut - 1])))
             junctions = []
         elif (cut := len(junctions)) <= _LONGEST_RUN:
-            skips.append((junctions[0], _run_cost(sentence[:cut], sentence[cut : cut + _LONGEST_RUN], token)))
+            skips.append((junctions[0], cost_of(sentence[:cut], sentence[cut : cut + _LONGEST_RUN], token)))
         breaks.append(not junctions or not _ends_in_letter(token.text))
     builder.token = len(tokens)
     builder.add_place(firsts[-1], between_tokens=True)
     return builder.finish(np.array(breaks))
 
 
-def _run_cost(run: Sequence[Token], rest: Sequence[Token], before_cut: Token) -> float:
+def _run_cost(usual: float, run: Sequence[Token], rest: Sequence[Token], before_cut: Token) -> float:
     """Return the nats for passing over the words at a sentence's edge, given the word left of the cut."""
-    cost = _SKIP_PARTED_RUN.get(before_cut.text[-1], _SKIP_RUN)
+    cost = _SKIP_PARTED_RUN.get(before_cut.text[-1], usual)
     if cost > 0 and sum(token.letters for token in run) <= _FAINT_LETTERS:
         return _SKIP_WORD
-    if cost == _SKIP_RUN and sum(token.letters for token in rest) <= _CHANCE_LETTERS:
-        return _SKIP_SENTENCE
+    if cost == usual and sum(token.letters for token in rest) <= _CHANCE_LETTERS:
+        return max(cost, _SKIP_SENTENCE)
     return cost + _SKIP_RUN_WORD * len(run)
 
 

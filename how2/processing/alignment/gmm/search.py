@@ -40,6 +40,8 @@ class Tuning(NamedTuple):
     allowance: float
     # For a gap that parts a clause's first or last word from the others.
     stray_word_cost: float
+    # In nats, for passing over a run of words at a sentence's edge.
+    run_cost: float
     # The limits of what one word's fit counts for in the score.
     worst_fit: float
     best_fit: float
