@@ -37,6 +37,7 @@ VIDEOS = ["easy-checks.mp4", "keyboard.mp4", "caption-demo.webm", "manifesto.mp4
 SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 SHORT_MINUTES = 30
+CLEAN_COPIES = 5
 # Listing processes more often would slow the command on a core that two threads share.
 SAMPLING_SECONDS = 0.5
 # A run of a few seconds is noisy, so the median of several is taken.
@@ -134,6 +135,13 @@ def talks(data, count):
     return [media for each in CONDITIONS for media in sorted(data.glob(f"data/talks/{each}/*.m4a"))[:count]]
 
 
+def run_all(recordings):
+    return {
+        name: run_pocketsphinx(own) if name == "pocketsphinx" else run_how2(own, name, REPEATS[name])
+        for name, own in recordings.items()
+    }
+
+
 def compare(options):
     everything = talks(options.data, options.talks) + [
         options.data / "data" / "videos" / name for name in VIDEOS
@@ -143,23 +151,26 @@ def compare(options):
         "pocketsphinx": everything,
         "ctc": talks(options.data, options.ctc_talks),
     }
-    runs = {
-        name: run_pocketsphinx(own) if name == "pocketsphinx" else run_how2(own, name, REPEATS[name])
-        for name, own in recordings.items()
-        if name not in options.skip
-    }
+    runs = run_all({name: own for name, own in recordings.items() if name not in options.skip})
     print_accuracy(options.data, {name: run.words for name, run in runs.items()})
     print("\n| Video | Words in kept sentences (gmm) |\n| --- | --- |")
     for video, words in runs["gmm"].words["videos"].items():
         print(f"| {video} | {np.mean([word['keep'] for word in words]):.3f} |")
-    print("\n| Aligner | Audio, minutes | Start-up, CPU s | CPU s less start-up | Times real time |")
+    start_ups = {name: start_up_seconds(options.data, name) if name in REPEATS else 0 for name in runs}
+    print_speed("Everything", recordings, runs, start_ups)
+    # Each talk comes several times, so that start-up does not drown the cost.
+    clean = [media for media in everything if media.parent.name == "clean"] * CLEAN_COPIES
+    recordings = {name: clean for name in runs if name != "ctc"}
+    print_speed("Clean talks", recordings, run_all(recordings), start_ups)
+
+
+def print_speed(title, recordings, runs, start_ups):
+    print(f"\n| {title} | Audio, minutes | Start-up, CPU s | CPU s less start-up | Times real time |")
     print("| --- | --- | --- | --- | --- |")
-    costs = {}
-    for name, run in runs.items():
+    costs = {name: run.cpu_seconds - start_ups[name] for name, run in runs.items()}
+    for name, cost in costs.items():
         seconds = sum(to_seconds(len(read_audio(media))) for media in recordings[name])
-        start_up = start_up_seconds(options.data, name) if name in REPEATS else 0
-        cost = costs[name] = run.cpu_seconds - start_up
-        print(f"| {name} | {seconds / 60:.1f} | {start_up:.1f} | {cost:.1f} | {seconds / cost:.0f} |")
+        print(f"| {name} | {seconds / 60:.1f} | {start_ups[name]:.1f} | {cost:.1f} | {seconds / cost:.0f} |")
     if "pocketsphinx" in runs:
         print(f"\ngmm is {costs['pocketsphinx'] / costs['gmm']:.1f} times as fast as pocketsphinx.")
 
