@@ -27,6 +27,8 @@ _BLUR = 3.0
 _LEAST_SPREAD = 0.1
 # Takes cepstra back to a smooth log mel spectrum.
 _INVERSE_DCT = np.linalg.pinv(DCT)
+# How each cepstral term acts on each other through one mel band.
+_SLOPES_BY_BAND = np.einsum("ib,bj->bij", _INVERSE_DCT, DCT).reshape(len(DCT), -1)
 # In nats. The model has already learnt the passage's mean noise, so only this much less is added to it.
 _NOISE_LEARNT = 1.0
 _NOISE_SPREAD = 1.5
@@ -83,12 +85,14 @@ def add_noise(mixtures: Mixtures, noise: np.ndarray) -> Mixtures:
     speech = mixtures.means[:, 0] @ _INVERSE_DCT
     mixed = np.logaddexp(speech, level)
     # How each term of the mixture moves with each term of the speech. The noise accounts for the rest.
-    slopes = ((DCT.T * np.exp(speech - mixed)[..., None, :]) @ _INVERSE_DCT.T)[:, None]
+    slopes = (np.exp(speech - mixed) @ _SLOPES_BY_BAND).reshape(-1, GAUSSIANS, TERMS, TERMS)
     rest = np.eye(TERMS, dtype=np.float32) - slopes
-    means = (slopes @ mixtures.means[..., None])[..., 0]
+    # With streams as rows, one product for each Gaussian serves all three.
+    means, variances = (each.swapaxes(1, 2) for each in (mixtures.means, mixtures.variances))
+    spread = _NOISE_SPREAD * (noise.var(axis=2) + 1)
+    means = (means @ slopes).swapaxes(1, 2).copy()
+    variances = (variances @ slopes**2 + spread @ rest**2).swapaxes(1, 2).copy()
     means[:, 0] = mixed @ DCT
-    spread = _NOISE_SPREAD * (noise.var(axis=2)[:, None, :, None] + 1)
-    variances = (slopes**2 @ mixtures.variances[..., None] + rest**2 @ spread)[..., 0]
     variances = np.maximum(variances, _LEAST_VARIANCE_KEPT * mixtures.variances)
     means[NOISE], variances[NOISE] = mixtures.means[NOISE], mixtures.variances[NOISE]
     return Mixtures(means, variances, mixtures.weights, mixtures.phones)

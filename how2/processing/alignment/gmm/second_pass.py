@@ -25,6 +25,8 @@ _CLEAR, _SURE, _FOUND, _LIKELY = 1.8, 0.8, 0.0, -0.5
 _FOUND_SHARE, _LONGEST_GAP = 0.75, 150
 # In steps: the least speech that a model can learn from, and the pauses that show a block's noise.
 _LEAST_SPEECH, _NOISE_STEPS = 50, 75
+# Noise that is this far below the speech in the first cepstral term, about 30 dB, masks none of it.
+_FAINT_NOISE = 35.0
 # A lost sentence's voice is sought in its loudest frames, within this many seconds of its likely place.
 _MARGIN, _LOUD_SHARE = 0.5, 0.4
 # The recording's usual voice counts for this many of those frames.
@@ -68,7 +70,7 @@ class SecondPass:
 
         The first mean spans many seconds, and so does not suit a new voice or one amid loud music.
         """
-        speech = self._cepstra[np.flatnonzero(self._senones >= 0) * first_pass.STEP]
+        speech = self._speech()
         usual = speech[speech[:, 0] >= np.median(speech[:, 0])].mean(axis=0)
         for first, end in np.searchsorted(self._owners, np.add.outer(self._lost, [0, 1])):
             start, stop = (
@@ -97,11 +99,12 @@ class SecondPass:
             if len(pauses) < _NOISE_STEPS:
                 return model
             nearest = pauses[np.argsort(abs(pauses - start - _BLOCK_STEPS / 2), kind="stable")[:_NOISE_STEPS]]
+            noise = features[..., nearest]
+            if np.median(noise[0, 0]) < self._speech_level - _FAINT_NOISE:
+                return model
             own = features[..., max(start, 0) : start + _BLOCK_STEPS].copy()
             # The sound alone chooses between the two, whatever the text.
-            return max(
-                model, add_noise(model, features[..., nearest]), key=lambda each: _likelihood(each, own)
-            )
+            return max(model, add_noise(model, noise), key=lambda each: _likelihood(each, own))
 
         return of_block
 
@@ -122,6 +125,13 @@ class SecondPass:
         steps, meet = np.diff(merged["progress"], prepend=0), np.diff(keeps, prepend=keeps[0])
         steps[meet] = (steps[meet] - 1) % STATES + 1
         return BestPath(first.start, **merged | {"progress": steps.cumsum()})
+
+    def _speech(self) -> np.ndarray:
+        return self._cepstra[np.flatnonzero(self._senones >= 0) * first_pass.STEP]
+
+    @cached_property
+    def _speech_level(self) -> float:
+        return float(np.median(self._speech()[:, 0]))
 
     @cached_property
     def _of_recording(self) -> list[Mixtures]:
