@@ -98,8 +98,9 @@ class GmmAligner(WordAligner):
             lattices = list(map(with_casual_forms, tokens, lattices))
             for number, passage in enumerate(passages):
                 if second.doubtful[passage.tokens].any():
-                    search = self._search(model, widened(passage, earliest, latest), tokens, lattices)
-                    path = _renumbered(search.run(second.models(*_steps(search)), cepstra), passage.tokens)
+                    part = second.around_doubt(widened(passage, earliest, latest), paths[number])
+                    search = self._search(model, part, tokens, lattices)
+                    path = _renumbered(search.run(second.models(*_steps(search)), cepstra), part.tokens)
                     paths[number] = second.merged(paths[number], path)
         return cepstra, counted, [_renumbered(path, numbers) for path in paths]
 

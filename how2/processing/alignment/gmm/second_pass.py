@@ -5,17 +5,20 @@ a sentence's own frames comes to confirm any text. So the recording's blocks are
 block is scored by a model that was adapted to the speech in the other folds alone.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from how2.processing.alignment.anchors import STEP_RATE
 from how2.processing.alignment.gmm import first_pass
 from how2.processing.alignment.gmm.adaptation import adapt, adapt_to_recording, add_noise
 from how2.processing.alignment.gmm.frontend import FRAME_RATE
 from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import STATES
 from how2.processing.alignment.gmm.search import BLOCK, BestPath
+from how2.processing.alignment.windows import Passage
 
 _FOLDS = 3
 _BLOCK_STEPS = BLOCK // first_pass.STEP
@@ -83,6 +86,20 @@ class SecondPass:
             ]
             self._cepstra[frames] -= (self._cepstra[loud] - usual).sum(axis=0) / (len(loud) + _PRIOR_FRAMES)
 
+    def around_doubt(self, passage: Passage, path: BestPath) -> Passage:
+        """Return the part of a passage that holds its doubtful sentences, and a sure one at either end."""
+        sentences = np.unique(self._owners[passage.tokens], return_inverse=True)[1]
+        first, last = sentences[self.doubtful[passage.tokens]][[0, -1]]
+        own = (first - 1 <= sentences) & (sentences <= last + 1)
+        # It takes all the room that the other sentences leave on the first path.
+        before, after = (
+            path.start + np.flatnonzero(np.isin(path.tokens, passage.tokens[others]))
+            for others in (sentences < first - 1, sentences > last + 1)
+        )
+        floor = (before.max(initial=path.start - 1) + 1) // first_pass.STEP / STEP_RATE
+        ceiling = math.ceil(after.min(initial=path.start + len(path.tokens)) / first_pass.STEP) / STEP_RATE
+        return Passage(passage.tokens[own], *(each[own].clip(floor, ceiling) for each in passage[1:]))
+
     def models(self, first: int, end: int) -> Callable[[int], Mixtures]:
         """Return what gives each block's model, for the passage from one step to another."""
         features = first_pass.features(self._cepstra, first, end)
@@ -109,12 +126,16 @@ class SecondPass:
         return of_block
 
     def merged(self, first: BestPath, second: BestPath) -> BestPath:
-        """Return a passage's second path, but its first for each clear sentence that no other has moved into.
+        """Return a passage's first path with the second one put in its place, as far as that reaches.
 
-        The first model was adapted to those very sentences, and so places their edges better.
+        A clear sentence that no other has moved into stays as it was. The first model was adapted to that
+        very sentence, and so places its edges better.
         """
+        before = second.start - first.start
+        margins = before, len(first.tokens) - before - len(second.tokens)
+        keeps = np.pad(np.zeros(len(second.tokens), bool), margins, constant_values=True)
+        second = BestPath(first.start, *(np.pad(each, margins, constant_values=-1) for each in second[1:]))
         owners = np.append(self._owners, -1)[np.stack([first.tokens, second.tokens])]
-        keeps = np.zeros(len(first.tokens), bool)
         for sentence in np.unique(owners[0, self._is_clear[first.start :][: len(keeps)]]):
             start, last = np.flatnonzero((owners == sentence).any(axis=0))[[0, -1]]
             keeps[start : last + 1] |= np.isin(owners[:, start : last + 1], [sentence, -1]).all()
