@@ -37,7 +37,7 @@ VIDEOS = ["easy-checks.mp4", "keyboard.mp4", "caption-demo.webm", "manifesto.mp4
 SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 SHORT_MINUTES = 30
-CLEAN_COPIES = 5
+CLEAN_COPIES = 15
 # Listing processes more often would slow the command on a core that two threads share.
 SAMPLING_SECONDS = 0.5
 # A run of a few seconds is noisy, so the median of several is taken.

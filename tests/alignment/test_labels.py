@@ -152,3 +152,13 @@ def test_lines_under_a_film_score_are_kept_where_they_are_spoken(shared):
     result = how2.align(read_audio(media), lines)
     assert [each.score > 0.5 for each in result.sentences] == [True] * 4
     assert result.sentences[3].start == pytest.approx(42.05, abs=0.3)
+
+
+def test_a_telephone_conversation_keeps_every_word(shared):
+    media = shared / "data/conversation/phone-call.wav"
+    turns = [line.split(maxsplit=5)[3:] for line in media.with_suffix(".stm").read_text("utf-8").splitlines()]
+    cues = [(text, float(start), float(end)) for start, end, text in turns]
+    result = how2.align(read_audio(media), cues)
+    assert min(each.score for each in result.sentences) > 0.5
+    assert [word.text for word in result.words if word.start is None] == []
+    assert [each.start for each in result.sentences] == pytest.approx([cue[1] for cue in cues], abs=0.35)

@@ -73,7 +73,8 @@ class Mixtures:
         """Return each Gaussian's sums of [x², x, 1] over its share of the frames, given their senones."""
         powers = np.concatenate([features**2, features, np.ones_like(features[:, :1])], axis=1)
         sums = np.zeros_like(self._terms)
-        _accumulate(powers.transpose(2, 0, 1).copy(), self._terms, self.weights, senones, self.phones, sums)
+        terms = self._terms.swapaxes(2, 3).copy()
+        _accumulate(powers.transpose(2, 0, 1).copy(), terms, self.weights, senones, self.phones, sums)
         return sums
 
 
@@ -147,6 +148,7 @@ def _accumulate(
     phones: np.ndarray,
     sums: np.ndarray,
 ) -> None:
+    """Add each frame's powers to `sums`. Here `terms` has the Gaussians last, which vectorises their loop."""
     shares = np.empty(GAUSSIANS, np.float32)
     for t in range(len(senones)):
         phone = phones[senones[t]]
@@ -155,7 +157,7 @@ def _accumulate(
             for gaussian in range(GAUSSIANS):
                 bits = np.float32(0)
                 for term in range(_POWERS):
-                    bits += terms[phone, stream, gaussian, term] * x[term]
+                    bits += terms[phone, stream, term, gaussian] * x[term]
                 shares[gaussian] = _exp(bits)
             for gaussian in range(GAUSSIANS):
                 shares[gaussian] *= weights[senones[t], stream, gaussian]
