@@ -100,7 +100,7 @@ class GmmAligner(WordAligner):
                 if second.doubtful[passage.tokens].any():
                     part = second.around_doubt(widened(passage, earliest, latest), paths[number])
                     search = self._search(model, part, tokens, lattices)
-                    path = _renumbered(search.run(second.models(*_steps(search)), cepstra), part.tokens)
+                    path = _renumbered(search.run(second.models(paths[number]), cepstra), part.tokens)
                     paths[number] = second.merged(paths[number], path)
         return cepstra, counted, [_renumbered(path, numbers) for path in paths]
 
@@ -145,7 +145,7 @@ class GmmAligner(WordAligner):
 
 def _first_search(search: Search, mixtures: Mixtures, cepstra: np.ndarray, labels: np.ndarray) -> BestPath:
     """Return the best path with the model adapted to the anchors, whose senones are the `labels`."""
-    first, end = _steps(search)
+    first, end = search.start // first_pass.STEP, search.end // first_pass.STEP
     features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
 
     def run(senones: np.ndarray) -> BestPath:
@@ -156,10 +156,6 @@ def _first_search(search: Search, mixtures: Mixtures, cepstra: np.ndarray, label
     found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
     # In heavy noise few words are anchored, and the model has more to learn from the search itself.
     return run(found) if np.sum(found >= 0) > _WORTH_ANOTHER_SEARCH * np.sum(anchored >= 0) else path
-
-
-def _steps(search: Search) -> tuple[int, int]:
-    return search.start // first_pass.STEP, search.end // first_pass.STEP
 
 
 def _renumbered(path: BestPath, numbers: np.ndarray) -> BestPath:

@@ -100,8 +100,9 @@ class SecondPass:
         ceiling = math.ceil(after.min(initial=path.start + len(path.tokens)) / first_pass.STEP) / STEP_RATE
         return Passage(passage.tokens[own], *(each[own].clip(floor, ceiling) for each in passage[1:]))
 
-    def models(self, first: int, end: int) -> Callable[[int], Mixtures]:
-        """Return what gives each block's model, for the passage from one step to another."""
+    def models(self, path: BestPath) -> Callable[[int], Mixtures]:
+        """Return what gives each block's model, for the passage that has this first path."""
+        first, end = path.start // first_pass.STEP, (path.start + len(path.tokens)) // first_pass.STEP
         features = first_pass.features(self._cepstra, first, end)
         senones, is_pause, folds = (each[first:end] for each in (self._senones, self._is_pause, self._folds))
         adapted = [
