@@ -77,7 +77,9 @@ class Example:
             raise How2Error(
                 f"The frames per second must be above 0 and at most {_HIGHEST_RATE}, not {fps!r}."
             )
-        if self._pictured is None or self._entry.span is None:
+        if self._pictured is None:
+            raise How2Error(f"{self.id} has no frames: its source is sound alone, or was never obtained.")
+        if self._entry.span is None:
             raise self._lacks("frames", "align")
         if not (media := self._workdir.resolve(self._pictured)).is_file():
             raise How2Error(f"The frames of {self.id} are read from {media}, which is gone.")

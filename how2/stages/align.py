@@ -145,7 +145,7 @@ class Align(Stage[AlignSettings]):
         return *inputs, *filter(None, more)
 
     def cost(self, video: Video) -> Cost:
-        return Cost() if video.published else Cost(1000 if self._is_neural else 15, 0.5)
+        return Cost() if video.published else Cost(1000 if self._is_neural else 25, 0.5)
 
     def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
         from how2.processing.media.audio import stream_audio

@@ -15,7 +15,7 @@ from how2.runner.stage import Cost, Rows, Stage
 
 _SOUND = Cost(7, 200)
 # For an hour of 720p at 30 frames a second.
-_ENCODING, _COPYING_SECONDS = Cost(350, 400), 15
+_ENCODING, _COPYING_SECONDS = Cost(450, 400), 15
 
 
 # A class of its own, because the fingerprints in existing work folders hold exactly these fields.

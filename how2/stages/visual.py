@@ -22,7 +22,7 @@ from how2.stages.cut import kept_spans, share_of_720p
 # A worker keeps its model from one video to the next.
 _load_extractor = cache(load_extractor)
 # For an hour at 30 frames a second: ResNet-50 on a frame of each window, and decoding 720p.
-_MODEL, _DECODING_SECONDS = Cost(350, 55), 70
+_MODEL, _DECODING_SECONDS = Cost(500, 55), 70
 
 
 class VisualSettings(Settings, frozen=True):

@@ -65,7 +65,7 @@ class Mixtures:
         phones = self.phones[senones]
         scores = np.zeros((len(senones), features.shape[-1]), np.float32)
         order = np.argsort(phones, kind="stable")
-        scratch = _aligned_rows(_POWERS), _aligned_rows(GAUSSIANS)
+        scratch = _aligned_rows(TERMS), _aligned_rows(GAUSSIANS)
         _score(features, self._terms, self.weights, senones, phones, order, scores, *scratch)
         return scores
 
@@ -103,32 +103,33 @@ def _score(
     phones: np.ndarray,
     order: np.ndarray,
     scores: np.ndarray,
-    powers: np.ndarray,
+    inputs: np.ndarray,
     densities: np.ndarray,
 ) -> None:
     """Add each stream's log likelihoods to `scores`. `order` brings each phone's senones together.
 
     The scratch arrays are flat and the sums of fixed length, so that the loops over frames are vectorised.
     """
-    powers[-_BLOCK:] = 1
     for start in range(0, scores.shape[1], _BLOCK):
         frames = min(_BLOCK, scores.shape[1] - start)
         for stream in range(STREAMS):
             for term in range(TERMS):
                 x = features[stream, term, start:]
                 for t in range(frames):
-                    powers[term * _BLOCK + t], powers[(TERMS + term) * _BLOCK + t] = x[t] * x[t], x[t]
+                    inputs[term * _BLOCK + t] = x[t]
             phone = -1
             for row in order:
                 if phones[row] != phone:
                     phone = phones[row]
-                    # Two Gaussians at a time share the loads of the powers.
+                    own = terms[phone, stream]
+                    # Two Gaussians at a time, by Horner's rule, need the fewest loads.
                     for gaussian in range(0, GAUSSIANS, 2):
                         for t in range(frames):
-                            even = odd = np.float32(0)
-                            for k in range(_POWERS):
-                                even += terms[phone, stream, gaussian, k] * powers[k * _BLOCK + t]
-                                odd += terms[phone, stream, gaussian + 1, k] * powers[k * _BLOCK + t]
+                            even, odd = own[gaussian, 2 * TERMS], own[gaussian + 1, 2 * TERMS]
+                            for k in range(TERMS):
+                                y = inputs[k * _BLOCK + t]
+                                even += (own[gaussian, k] * y + own[gaussian, TERMS + k]) * y
+                                odd += (own[gaussian + 1, k] * y + own[gaussian + 1, TERMS + k]) * y
                             densities[gaussian * _BLOCK + t] = _exp(even)
                             densities[(gaussian + 1) * _BLOCK + t] = _exp(odd)
                 senone, out = senones[row], scores[row, start:]
