@@ -18,7 +18,7 @@ from how2.records import Sentence
 # The `origin` of a recogniser's sentences.
 MACHINE = "machine"
 # What such a sentence needs to be kept. docs/transcription.md has the curves that they were chosen from.
-MIN_SCORE = 0.3
+MIN_SCORE = 0.4
 MIN_CONFIDENCE = 0.6
 
 
