@@ -84,6 +84,8 @@ class _Pipeline(ExitStack):
                 self._run_command(command, (), alone=False)
         self._count()
         say(summary.of_run(self._workdir, self._idle))
+        if (wanted := self._config.fetch.translation_codes) and not self._idle:
+            say(summary.of_translations(self._workdir, wanted))
         if held := summary.of_held(held_videos(self._stages)):
             say(held)
 

@@ -1,12 +1,13 @@
 """What a command says when a stage, or the whole run, is over."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from how2.common.console import counted, disk_size, duration, first_few, listed, table
 from how2.common.reasons import describe
+from how2.processing.translation.tracks import ALL
 from how2.records import SPLITS, Failure, Tally
 from how2.runner.plan import StageStatus
 from how2.runner.runner import Runner
@@ -18,6 +19,10 @@ _EXAMPLES_PER_REASON = 3
 class _Verdict(Struct):
     keep: bool
     reason: str | None = None
+
+
+class _Translated(Struct):
+    translations: dict[str, str] = field(default_factory=dict)
 
 
 def of_stage(runner: Runner, status: StageStatus) -> str:
@@ -75,6 +80,13 @@ def of_run(workdir: Workdir, idle: bool) -> str:
     if failures or rejected:
         lines.append(f"Every reason in full is in {workdir.failures.path.parent}, and in `how2 report`.")
     return "\n".join(lines)
+
+
+def of_translations(workdir: Workdir, wanted: Sequence[str]) -> str:
+    """Return how many sentences got a translation from subtitles, in each language that was asked for."""
+    counts = Counter(dict.fromkeys((code for code in wanted if code != ALL), 0))
+    counts.update(code for row in workdir.sentences.skim(_Translated) for code in row.translations)
+    return f"Sentences with a translation from subtitles: {listed(counts) or 'none'}."
 
 
 def of_held(sizes: Mapping[str, int]) -> str:

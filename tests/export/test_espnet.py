@@ -74,7 +74,7 @@ def test_a_copy_of_how2_that_has_only_features_suits_espnet_and_kaldi(shared, tm
         == ids
     )
 
-    assert "also need the train and dev5 split" in export("espnet", Workdir(work)).stderr
+    assert "has nothing in train or dev5" in export("espnet", Workdir(work)).stderr
     check_espnet(work / "exports/espnet", ["val"], ["en", "pt"])
     ours, theirs = (
         kaldiio.load_scp(str(each / "feats.scp"))

@@ -54,6 +54,12 @@ def test_a_track_reaches_the_dataset_the_api_and_the_exports(tmp_path):
     assert Corpus(run(tmp_path, {}, "none"))["train"][2].translations == {}
 
 
+@pytest.mark.parametrize(("codes", "counts"), [("ja, pt-BR", "pt-BR 3, ja 0"), ("all", "pt 3")])
+def test_a_run_says_which_languages_it_found(tmp_path, capsys, codes, counts):
+    run(tmp_path, {"talk.en.vtt": EN, "talk.pt.vtt": PT}, codes)
+    assert f"Sentences with a translation from subtitles: {counts}." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("codes", ["pt", "all"])
 def test_a_bilingual_file_serves_as_two_tracks(tmp_path, codes):
     work = run(tmp_path, {"talk.vtt": map("\n".join, zip(PT, EN, strict=True))}, codes)

@@ -121,6 +121,4 @@ def _write(
 def _finish(languages: str, folder: Path, contents: Contents) -> None:
     say(languages)
     if missing := [name for name in ("train", "val", "dev5") if not (folder / "data" / name).is_dir()]:
-        say(
-            f"ESPnet's recipes also need the {' and '.join(missing)} split, of which this corpus has nothing."
-        )
+        say(f"ESPnet's recipes need train, val and dev5. This corpus has nothing in {' or '.join(missing)}.")
