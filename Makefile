@@ -1,4 +1,4 @@
-# make run [SOURCE=DIR] [LIGHT=1]    a corpus from the bundled sample, or from your videos
+# make run [SOURCE=DIR] [NEURAL=1]   a corpus from the bundled sample, or from your videos
 # make reproduce [ARGS="--from DIR"] as much of How2 as can be had, and an account of it
 # make baselines [ARGS=...]          the paper's models, on the corpus in WORKDIR
 # make test                          ruff, mypy and pytest
@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
-INSTALLED := .venv/.$(if $(LIGHT),light,full)
+INSTALLED := .venv/.$(if $(NEURAL),full,light)
 # A path as one shell word, whatever is in it.
 quoted = '$(subst ','\'',$(value $(1)))'
 IN_WORKDIR = -w '$(subst ','\'',$(WORKDIR))'
@@ -29,7 +29,8 @@ install: $(INSTALLED)
 run: $(INSTALLED)
 	$(BIN)/how2 run $(IN_WORKDIR) $(ARGS) $(if $(value SOURCE),-- $(call quoted,SOURCE),--sample)
 
-reproduce: $(INSTALLED)
+# The paper's visual model needs PyTorch.
+reproduce: .venv/.$(if $(LIGHT),light,full)
 	$(BIN)/how2 run --subset $(SUBSET) $(IN_WORKDIR) $(ARGS)
 	$(BIN)/how2 verify $(IN_WORKDIR)
 
@@ -48,7 +49,7 @@ quick: .venv/.dev
 # uv keeps the versions that the file already has, unless ARGS says otherwise.
 constraints: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip compile pyproject.toml --extra neural --extra cluster --extra dev --output-file constraints.txt \
+	$(BIN)/uv pip compile pyproject.toml --extra neural --extra cluster --extra cuda --extra dev --output-file constraints.txt \
 		--universal --python-version 3.11 --no-annotate --custom-compile-command 'make constraints' --quiet $(ARGS)
 
 $(BIN)/pip:
@@ -61,8 +62,8 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.full: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing with PyTorch, which takes a few minutes. LIGHT=1 leaves it out."
-	$(INSTALL) -e '.[neural,cluster]'
+	@echo "Installing with PyTorch, which takes a few minutes."
+	$(INSTALL) -e '.[neural,cluster,faces]'
 	@$(BIN)/python -m compileall -q how2
 	@touch .venv/.light $@
 

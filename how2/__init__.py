@@ -7,17 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from how2.api import Corpus, CustomStage, Example, Split
+    from how2.api import Corpus, Split
     from how2.common.errors import How2Error, Unusable
+    from how2.example import CustomStage, Example
     from how2.processing.alignment.arrays import align
     from how2.processing.features.speech import fbank_pitch
-    from how2.records import Word
+    from how2.records import Phone, Word
+    from how2.workdir.columns import Column
 
 __all__ = [
+    "Column",
     "Corpus",
     "CustomStage",
     "Example",
     "How2Error",
+    "Phone",
     "Split",
     "Unusable",
     "Word",
@@ -26,12 +30,14 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Column": "workdir.columns",
     "Corpus": "api",
-    "CustomStage": "api",
-    "Example": "api",
+    "CustomStage": "example",
+    "Example": "example",
     "Split": "api",
     "How2Error": "common.errors",
     "Unusable": "common.errors",
+    "Phone": "records",
     "Word": "records",
     "align": "processing.alignment.arrays",
     "fbank_pitch": "processing.features.speech",

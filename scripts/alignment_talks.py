@@ -1,7 +1,10 @@
 """What the alignment scripts share: reading and spoiling the test talks, and scoring their word times."""
 
 import json
+import re
 import runpy
+import time
+from functools import cache
 
 import numpy as np
 from scipy.signal import butter, resample_poly, sosfiltfilt
@@ -12,6 +15,7 @@ from how2.processing.text.subtitles import read_subtitles
 from how2.records import SAMPLE_RATE, Sentence
 
 CONDITIONS = ["clean", "shifted", "noisy", "loose", "mismatch"]
+SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}
 
 
 def subtitles_of(media):
@@ -54,6 +58,36 @@ def timed_words(aligned):
         for sentence in aligned.sentences
         for word in sentence.words
     ]
+
+
+@cache
+def pocketsphinx_decoder():
+    from pocketsphinx import Decoder
+
+    return Decoder(**SPHINX, loglevel="FATAL")
+
+
+def pocketsphinx_words(samples, sentences):
+    """Return pocketsphinx's words as the scorer takes them, and its CPU seconds."""
+    decoder = pocketsphinx_decoder()
+    text = re.findall("[a-z']+", " ".join(sentence.text for sentence in sentences).lower())
+    started = time.process_time()
+    decoder.set_align_text(" ".join(filter(decoder.lookup_word, text)))
+    decoder.start_utt()
+    decoder.process_raw(samples.tobytes(), full_utt=True)
+    decoder.end_utt()
+    seconds = time.process_time() - started
+    words = [
+        {
+            "text": each.word.partition("(")[0],
+            "start": each.start_frame / 100,
+            "end": (each.end_frame + 1) / 100,
+            "keep": True,
+        }
+        for each in decoder.seg() or []
+        if each.word[0] not in "<[("
+    ]
+    return words, seconds
 
 
 def scorer(data):

@@ -1,208 +1,261 @@
-"""Accuracy and CPU time of both aligners and of pocketsphinx; or, with --long, the cost of three hours.
+"""Print every accuracy figure of the aligner, so that a gain in one place cannot hide a loss in another.
 
-usage: python scripts/benchmark_alignment.py [--data ../shared] [--skip ctc] [--skip pocketsphinx] [--talks N]
-       python scripts/benchmark_alignment.py --long [--minutes 180]
+usage: python scripts/benchmark_alignment.py [--data ../shared] [--size 1] [--part tuning] [--cross-validate]
+       [--peer ctc] [--peer pocketsphinx] [--only TABLE]...
 
-how2's time is that of the whole `how2 align -j 1` command less its start-up, which is the same command on two
-seconds of speech with a warm cache. pocketsphinx's is that of its decoder alone, on audio that is already in
-memory (`pip install pocketsphinx`). The slow ctc aligner gets only --ctc-talks talks of each condition.
+clips       Common Voice, learners and Switchboard: each clip alone, with its own text and with another of
+            about its length; and joined into talks in which every fourth cue is wrong
+talks       word times in the TIMIT talks
+phones      phone times in the TIMIT utterances
+faults      the talks with planted faults, under music and by telephone
+recordings  FLEURS, a tutorial in Hindi and English videos
+
+--size is the share of the clips, talks and rounds to run. All of it takes about ten minutes on one core.
+--part tuning is for choosing constants: it leaves out the languages, speakers and calls that are held out.
+--cross-validate aligns each TIMIT speaker with a word-edge network fitted on the others. It needs torch.
 """
 
 import argparse
-import json
-import os
+import math
 import re
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
-from itertools import cycle
+from functools import cache
+from itertools import groupby
 from pathlib import Path
-from statistics import median_low
-from typing import NamedTuple
 
 import numpy as np
-import psutil
-import pysubs2
-from alignment_talks import CONDITIONS, print_accuracy, read_talk, read_truth, subtitles_of
+from alignment_faults import measure_faults
+from alignment_phones import print_phones
+from alignment_sets import FITTING, HELD_OUT, TUNING, common_voice, learners, switchboard
+from alignment_talks import CONDITIONS, pocketsphinx_words, print_accuracy, read_talk, timed_words
+from threadpoolctl import threadpool_limits
 
+from how2.processing.alignment.aligners import load_aligner
+from how2.processing.alignment.result import AlignerOptions
 from how2.processing.media.audio import read_audio
-from how2.processing.media.wav import wav_writer
-from how2.records import to_samples, to_seconds
+from how2.records import Sentence, to_seconds
 
-VIDEOS = ["easy-checks.mp4", "keyboard.mp4", "caption-demo.webm", "manifesto.mp4"]
-SPHINX = {"lm": None, "bestpath": False, "beam": 1e-80, "pbeam": 1e-80, "wbeam": 1e-60, "silprob": 0.1}
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-SHORT_MINUTES = 30
-CLEAN_COPIES = 15
-# Listing processes more often would slow the command on a core that two threads share.
-SAMPLING_SECONDS = 0.5
-# A run of a few seconds is noisy, so the median of several is taken.
-REPEATS = {"gmm": 5, "ctc": 1}
-
-
-class Run(NamedTuple):
-    # By the media's folder, and then its stem.
-    words: dict
-    cpu_seconds: float
-    peak_bytes: int = 0
-
-
-def how2(*arguments):
-    """The command's CPU seconds, and the most memory that its processes held together."""
-    before, peak = resource.getrusage(resource.RUSAGE_CHILDREN), 0
-    with tempfile.TemporaryFile("w+") as messages:
-        command = [sys.executable, "-m", "how2", *map(str, arguments)]
-        process = psutil.Popen(command, stderr=messages, env=os.environ | ONE_THREAD)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-            time.sleep(SAMPLING_SECONDS)
-        if process.returncode:
-            messages.seek(0)
-            raise subprocess.SubprocessError(messages.read())
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
+MIN_SCORE = 0.5
+# A wrong text is one of this many others that are nearest in length.
+NEAREST_TEXTS = 5
+CLIPS_PER_TALK, WRONG_CUE_EVERY = 20, 4
+# Each set's reader, and how often its talks are aligned: enough for about 300 wrong cues.
+ENGLISH_SETS = {"Learners": (learners, 12), "Switchboard": (switchboard, 4)}
+# Seconds by which a sentence may stick out of its own recording, or out of a video's rough cues.
+CLIP_SLACK, CUE_SLACK = 0.15, 8.0
+TALKS, ROUNDS = 8, 4
+CLIP_COLUMNS = {
+    "whole": "Alone: kept whole",
+    "wrong": "Wrong kept",
+    "talk whole": "In talks: kept whole",
+    "talk wrong": "Wrong kept",
+    "lost word": "Kept, less a word",
+}
+FAULT_COLUMNS = {
+    "kept": "Right sentences kept",
+    "runs out": "Planted runs out",
+    "lost word": "Kept, less a word",
+    "cut short": "Clips cut short",
+    "wrong kept": "Wrong ones kept",
+    "phrase kept": "Kept, lacking a phrase",
+    "edge phrase kept": "Lacking one near an edge",
+}
+VIDEOS = {
+    "languages/hi/basic-commands.mp3": "hi",
+    **dict.fromkeys(
+        ["languages/en/basic-commands.mp3", "videos/easy-checks.mp4", "videos/keyboard.mp4"], "en"
+    ),
+    **dict.fromkeys(["videos/caption-demo.webm", "videos/manifesto.mp4", "videos/friday.mp4"], "en"),
+    "videos/sintel.mp3": "en",
+}
 
 
-def run_how2(recordings, aligner, repeats=1):
-    with tempfile.TemporaryDirectory() as scratch:
-        sources, workdir, by_id = Path(scratch, "sources"), Path(scratch, "work"), {}
-        sources.mkdir()
-        for number, media in enumerate(recordings):
-            by_id[name := f"video{number:03}"] = media
-            (sources / f"{name}{media.suffix}").write_bytes(media.read_bytes())
-            (sources / f"{name}.vtt").write_bytes(subtitles_of(media).read_bytes())
-        how2("fetch", sources, "-w", workdir)
-        how2("segment", "-w", workdir)
-        command = "align", "-w", workdir, "-j", 1, "--aligner", aligner, "--force"
-        cost = median_low(how2(*command) for _ in range(repeats))
-        words = defaultdict(dict)
-        for media in recordings:
-            words[media.parent.name][media.stem] = []
-        for row in map(json.loads, (workdir / "manifests" / "alignments.jsonl").read_bytes().splitlines()):
-            media = by_id[row["video_id"]]
-            words[media.parent.name][media.stem] += [word | {"keep": row["keep"]} for word in row["words"]]
-    return Run(words, *cost)
+@cache
+def aligner_of(language, name="gmm"):
+    return load_aligner(AlignerOptions(aligner=name, language=language))
 
 
-def run_pocketsphinx(recordings):
-    from pocketsphinx import Decoder
+def print_row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
-    decoder, words, seconds = Decoder(**SPHINX, loglevel="FATAL"), defaultdict(dict), 0
-    for media in recordings:
-        samples, sentences = read_talk(media)
-        text = re.findall("[a-z']+", " ".join(sentence.text for sentence in sentences).lower())
-        started = time.process_time()
-        decoder.set_align_text(" ".join(filter(decoder.lookup_word, text)))
-        decoder.start_utt()
-        decoder.process_raw(samples.tobytes(), full_utt=True)
-        decoder.end_utt()
-        seconds += time.process_time() - started
-        words[media.parent.name][media.stem] = [
-            {
-                "text": each.word.partition("(")[0],
-                "start": each.start_frame / 100,
-                "end": (each.end_frame + 1) / 100,
-                "keep": True,
-            }
-            for each in decoder.seg() or []
-            if each.word[0] not in "<[("
+
+def print_head(*headings):
+    print()
+    print_row(*headings)
+    print_row(*["---"] * len(headings))
+
+
+def shares(counts, columns):
+    return [f"{np.mean(counts[name]):.1%}" if counts[name] else "" for name in columns]
+
+
+def sentence(text, start=None, end=None):
+    return Sentence(id="", video_id="", text=text, start=start, end=end)
+
+
+def is_whole(found):
+    return found.words[found.label] == found.words
+
+
+def wrong_text(recording, others, random):
+    texts = [each.text for each in others if each.text.lower() != recording.text.lower()]
+    return str(
+        random.choice(sorted(texts, key=lambda text: abs(len(text) - len(recording.text)))[:NEAREST_TEXTS])
+    )
+
+
+def without_fillers(text):
+    """Return a turn as a subtitler would write it: without fillers, and with a repeated word only once."""
+    return " ".join(word for word, _ in groupby(re.sub(r"\b(uh|um|you know)\b", "", text).split()))
+
+
+def count_right(found, recording, start, counts, prefix=""):
+    """Add the outcome of a recording's own text, which lies `start` seconds into what was aligned."""
+    end, is_kept = start + to_seconds(len(recording.samples)), found.score >= MIN_SCORE
+    in_place = is_kept and start - CLIP_SLACK <= found.start and found.end <= end + CLIP_SLACK
+    counts[f"{prefix}whole"].append(in_place and is_whole(found))
+    counts["lost word"] += [not is_whole(found)] * is_kept
+    for word, (_, *true) in zip(found.words, recording.words, strict=False):
+        counts[f"{prefix}words"].append(is_timed := is_kept and word.start is not None)
+        if is_timed:
+            counts[f"{prefix}errors"] += abs(word.start - start - true[0]), abs(word.end - start - true[1])
+
+
+def measure_clips(recordings, others, rounds=1):
+    """Return lists of outcomes by kind, for recordings in one language. Wrong texts are from `others`.
+
+    Each talk is aligned `rounds` times, with the wrong cues in other places.
+    """
+    aligner, counts, random = aligner_of(recordings[0].language), defaultdict(list), np.random.default_rng(0)
+    for each in recordings:
+        samples, started = each.samples, time.process_time()
+        count_right(aligner.align([samples], [sentence(each.text)]).sentences[0], each, 0, counts)
+        counts["cost"].append((to_seconds(len(samples)), time.process_time() - started))
+        wrong = aligner.align([samples], [sentence(wrong_text(each, others, random))])
+        counts["wrong"].append(wrong.sentences[0].score >= MIN_SCORE)
+        if each.words and (tidy := without_fillers(each.text)) not in ("", each.text):
+            counts["tidy"].append(aligner.align([samples], [sentence(tidy)]).sentences[0].score >= MIN_SCORE)
+    for talk in np.array_split(recordings, math.ceil(len(recordings) / CLIPS_PER_TALK)):
+        order = random.permutation(len(talk))
+        absent = [each for each in others if each.text not in {own.text for own in talk}]
+        for turn in range(rounds):
+            texts = [
+                wrong_text(each, absent, random)
+                if place % WRONG_CUE_EVERY == turn % WRONG_CUE_EVERY
+                else each.text
+                for each, place in zip(talk, order, strict=True)
+            ]
+            count_talk(aligner, talk, texts, counts)
+    return counts
+
+
+def count_talk(aligner, talk, texts, counts):
+    """Add the outcomes of recordings that are joined into a talk, with a right or wrong text for each."""
+    edges = np.cumsum([0, *(to_seconds(len(each.samples)) for each in talk)])
+    result = aligner.align([each.samples for each in talk], list(map(sentence, texts, edges, edges[1:])))
+    for found, each, start, text in zip(result.sentences, talk, edges, texts, strict=False):
+        if text == each.text:
+            count_right(found, each, start, counts, "talk ")
+        else:
+            counts["talk wrong"].append(found.score >= MIN_SCORE)
+
+
+def sample(recordings, size):
+    """Return an evenly spaced share of the recordings."""
+    count = math.ceil(size * len(recordings))
+    return [recordings[number * len(recordings) // count] for number in range(count)]
+
+
+def print_clips(options):
+    print_head("Speech", "Part", "Clips", *CLIP_COLUMNS.values())
+    totals = defaultdict(lambda: defaultdict(list))
+    for locale, group in groupby(common_voice(options.data), lambda each: each.group):
+        everything = list(group)
+        own = [each for each in everything if each.part != FITTING]
+        if options.part in (None, part := own[0].part):
+            counts = measure_clips(sample(own, options.size), everything)
+            print_row(locale, part, len(counts["whole"]), *shares(counts, CLIP_COLUMNS))
+            for name, outcomes in counts.items():
+                totals["Common Voice", part][name] += outcomes
+    for name, (read, rounds) in ENGLISH_SETS.items():
+        everything, part = list(read(options.data)), options.part or HELD_OUT
+        own = [each for each in everything if each.part == part]
+        totals[name, part] = measure_clips(sample(own, options.size), everything, rounds)
+    for names, counts in sorted(totals.items()):
+        print_row(*names, len(counts["whole"]), *shares(counts, CLIP_COLUMNS))
+    print_head("Switchboard", "Words kept", "Mean error, ms", "Median")
+    for name, prefix in {"Alone": "", "In talks": "talk "}.items():
+        counts = totals["Switchboard", options.part or HELD_OUT]
+        errors = 1000 * np.array(counts[f"{prefix}errors"])
+        print_row(
+            name, *shares(counts, [f"{prefix}words"]), f"{errors.mean():.1f}", f"{np.median(errors):.1f}"
+        )
+    print(f"\nOf the turns whose text lacks fillers or repeats, {np.mean(counts['tidy']):.1%} are kept.")
+    audio, cpu = np.sum(totals["Common Voice", options.part or HELD_OUT]["cost"], axis=0)
+    print(f"Common Voice's clips are aligned one by one at {audio / cpu:.0f} times real time.")
+
+
+def print_talks(options):
+    aligners = {
+        "gmm": lambda speaker, *talk: timed_words(options.aligner_for(speaker).align([talk[0]], talk[1])),
+        "ctc": lambda _, *talk: timed_words(aligner_of("en", "ctc").align([talk[0]], talk[1])),
+        "pocketsphinx": lambda _, *talk: pocketsphinx_words(*talk)[0],
+    }
+    found = {name: defaultdict(dict) for name in ("gmm", *options.peer)}
+    for condition in CONDITIONS:
+        for media in sample(sorted(options.data.glob(f"data/talks/{condition}/*.m4a")), options.size):
+            for name, words in found.items():
+                words[condition][media.stem] = aligners[name](
+                    media.stem, *read_talk(media, rough=name == "gmm")
+                )
+    print()
+    print_accuracy(options.data, found)
+
+
+def print_faults(options):
+    print_head("Talks", *FAULT_COLUMNS.values(), "Error, ms")
+    rounds = math.ceil(options.size * ROUNDS)
+    for name, counts in measure_faults(options.data, options.aligner_for, TALKS, rounds).items():
+        print_row(name, *shares(counts, FAULT_COLUMNS), f"{1000 * np.nanmean(counts['errors']):.1f}")
+
+
+def print_recordings(options):
+    print_head("Recording", "Sentences", "Kept and in place", "Kept with the words shuffled")
+    talks = {}
+    for language in ("de", "en", "es", "fr"):
+        files = sorted(options.data.glob(f"data/languages/{language}/fleurs-*.ogg"))
+        clips = [read_audio(each) for each in files]
+        edges = np.cumsum([0, *(to_seconds(len(each)) for each in clips)])
+        texts = [each.with_suffix(".txt").read_text("utf-8").strip() for each in files]
+        talks[f"FLEURS, {language}"] = (
+            language,
+            np.concatenate(clips),
+            list(map(sentence, texts, edges, edges[1:])),
+            CLIP_SLACK,
+        )
+    for name, language in VIDEOS.items():
+        talks[name] = language, *read_talk(options.data / "data" / name, True, language), CUE_SLACK
+    for name, (language, samples, given, slack) in talks.items():
+        random, aligner = np.random.default_rng(0), aligner_of(language)
+        right = [
+            found.score >= MIN_SCORE and cue.start - slack <= found.start and found.end <= cue.end + slack
+            for cue, found in zip(given, aligner.align([samples], given).sentences, strict=True)
         ]
-    return Run(words, seconds)
+        shuffled = [
+            sentence(" ".join(random.permutation(each.text.split())), each.start, each.end) for each in given
+        ]
+        wrong = [each.score >= MIN_SCORE for each in aligner.align([samples], shuffled).sentences]
+        print_row(name, len(given), f"{np.mean(right):.1%}", f"{np.mean(wrong):.1%}")
 
 
-def start_up_seconds(data, aligner):
-    """Return the command's CPU seconds on the first two seconds of speech of a talk."""
-    talk = talks(data, 1)[0]
-    words = read_truth(data, "clean")[talk.stem][0]
-    words = [word for word in words if word["end"] <= words[0]["start"] + 2]
-    with tempfile.TemporaryDirectory() as scratch:
-        media, cues = Path(scratch, "short.wav"), pysubs2.SSAFile()
-        with media.open("wb") as file, wav_writer(file) as writer:
-            writer.writeframes(read_audio(talk)[: to_samples(words[-1]["end"])].tobytes())
-        text = " ".join(word["text"] for word in words)
-        cues.append(pysubs2.SSAEvent(end=round(1000 * words[-1]["end"]), text=text))
-        cues.save(media.with_suffix(".vtt"))
-        return run_how2([media], aligner, REPEATS[aligner]).cpu_seconds
-
-
-def talks(data, count):
-    return [media for each in CONDITIONS for media in sorted(data.glob(f"data/talks/{each}/*.m4a"))[:count]]
-
-
-def run_all(recordings):
-    return {
-        name: run_pocketsphinx(own) if name == "pocketsphinx" else run_how2(own, name, REPEATS[name])
-        for name, own in recordings.items()
-    }
-
-
-def compare(options):
-    everything = talks(options.data, options.talks) + [
-        options.data / "data" / "videos" / name for name in VIDEOS
-    ]
-    recordings = {
-        "gmm": everything,
-        "pocketsphinx": everything,
-        "ctc": talks(options.data, options.ctc_talks),
-    }
-    runs = run_all({name: own for name, own in recordings.items() if name not in options.skip})
-    print_accuracy(options.data, {name: run.words for name, run in runs.items()})
-    print("\n| Video | Words in kept sentences (gmm) |\n| --- | --- |")
-    for video, words in runs["gmm"].words["videos"].items():
-        print(f"| {video} | {np.mean([word['keep'] for word in words]):.3f} |")
-    start_ups = {name: start_up_seconds(options.data, name) if name in REPEATS else 0 for name in runs}
-    print_speed("Everything", recordings, runs, start_ups)
-    # Each talk comes several times, so that start-up does not drown the cost.
-    clean = [media for media in everything if media.parent.name == "clean"] * CLEAN_COPIES
-    recordings = {name: clean for name in runs if name != "ctc"}
-    print_speed("Clean talks", recordings, run_all(recordings), start_ups)
-
-
-def print_speed(title, recordings, runs, start_ups):
-    print(f"\n| {title} | Audio, minutes | Start-up, CPU s | CPU s less start-up | Times real time |")
-    print("| --- | --- | --- | --- | --- |")
-    costs = {name: run.cpu_seconds - start_ups[name] for name, run in runs.items()}
-    for name, cost in costs.items():
-        seconds = sum(to_seconds(len(read_audio(media))) for media in recordings[name])
-        print(f"| {name} | {seconds / 60:.1f} | {start_ups[name]:.1f} | {cost:.1f} | {seconds / cost:.0f} |")
-    if "pocketsphinx" in runs:
-        print(f"\ngmm is {costs['pocketsphinx'] / costs['gmm']:.1f} times as fast as pocketsphinx.")
-
-
-def write_long_talk(data, media, minutes):
-    """The clean talks over and over. Returns the true start of each word."""
-    truth, cues, starts, offset = read_truth(data, "clean"), pysubs2.SSAFile(), [], 0
-    with media.open("wb") as file, wav_writer(file) as writer:
-        for talk in cycle(sorted(data.glob("data/talks/clean/*.m4a"))):
-            if offset >= minutes * 60:
-                break
-            own = pysubs2.load(subtitles_of(talk))
-            own.shift(s=offset)
-            cues.extend(own)
-            starts += [word["start"] + offset for sentence in truth[talk.stem] for word in sentence]
-            writer.writeframes((samples := read_audio(talk)).tobytes())
-            offset += to_seconds(len(samples))
-    cues.save(media.with_suffix(".vtt"))
-    return np.array(starts)
-
-
-def measure_length(options):
-    print("| Minutes | CPU seconds per minute | Peak memory, MB | Words timed | Mean error of starts, ms |")
-    print("| --- | --- | --- | --- | --- |")
-    for minutes in sorted({min(SHORT_MINUTES, options.minutes), options.minutes}):
-        with tempfile.TemporaryDirectory() as scratch:
-            media = Path(scratch, "long.wav")
-            true = write_long_talk(options.data, media, minutes)
-            run = run_how2([media], "gmm")
-        errors = abs(np.array([word["start"] for word in run.words[media.parent.name]["long"]], float) - true)
-        cost = f"{run.cpu_seconds / minutes:.3f} | {run.peak_bytes / 1e6:.0f}"
-        print(f"| {minutes} | {cost} | {np.isfinite(errors).mean():.3f} | {1000 * np.nanmean(errors):.1f} |")
+TABLES = {
+    "clips": print_clips,
+    "talks": print_talks,
+    "phones": print_phones,
+    "faults": print_faults,
+    "recordings": print_recordings,
+}
 
 
 def main():
@@ -210,17 +263,24 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--data", type=Path, default=Path("../shared"))
-    parser.add_argument("--skip", action="append", default=[], choices=["ctc", "pocketsphinx"])
-    parser.add_argument("--talks", type=int, default=8, help="talks of each condition")
-    parser.add_argument("--ctc-talks", type=int, default=2)
-    parser.add_argument("--long", action="store_true")
-    parser.add_argument("--minutes", type=int, default=180)
+    parser.add_argument("--size", type=float, default=1)
+    parser.add_argument("--part", choices=[TUNING, HELD_OUT])
+    parser.add_argument("--cross-validate", action="store_true")
+    parser.add_argument("--peer", action="append", default=[], choices=["ctc", "pocketsphinx"])
+    parser.add_argument("--only", action="append", choices=TABLES)
     options = parser.parse_args()
-    if not talks(options.data, 1):
+    if not (options.data / "data" / "talks").is_dir():
         parser.error(f"{options.data} has no data/talks")
-    # The first run ever compiles the kernels.
-    run_how2(talks(options.data, 1)[:1], "gmm")
-    (measure_length if options.long else compare)(options)
+    if not 0 < options.size <= 1:
+        parser.error("--size is a share, above 0 and at most 1")
+    options.aligner_for = lambda speaker: aligner_of("en")
+    if options.cross_validate:
+        from fit_boundaries import held_out_aligners
+
+        options.aligner_for = held_out_aligners(options.data).get
+    with threadpool_limits(1):
+        for name in options.only or TABLES:
+            TABLES[name](options)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ from how2.common.files import read_text
 from how2.processing.text.normalise import normalise
 from how2.records import Member, Sentence, Video
 from how2.tools.baselines.examples import select
-from how2.tools.baselines.experiments import Options, decode_run, train_run
+from how2.tools.baselines.experiments import TrainOptions, decode_run, train_run
 from how2.tools.baselines.runs import Run
-from how2.tools.baselines.tasks import TASKS
+from how2.tools.baselines.tasks import TASKS, read_hparams
 from how2.tools.scoring.scores import Score, score_texts
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
@@ -50,11 +50,10 @@ def build_workdir(folder: Path, workdir: Workdir) -> None:
         workdir.members.write([encode(members)])
 
 
-def score_copying(workdir: Workdir) -> Score:
-    examples = select(workdir, TASKS["mt"], False, "test", "pt").examples
-    sources, references = (
-        [normalise(getattr(each, side)) for each in examples] for side in ("text", "target")
-    )
+def score_copying(run: Run) -> Score:
+    examples = select(run, read_hparams("paper", run.task), "test").examples
+    sources = [normalise(each.text, language="en") for each in examples]
+    references = [normalise(each.target, language="pt") for each in examples]
     return score_texts("bleu", references, sources, [example.video_id for example in examples])
 
 
@@ -73,8 +72,8 @@ def main() -> None:
 
     build_workdir(arguments.folder, arguments.workdir)
     run = Run(arguments.workdir, TASKS["mt"], False, arguments.seed)
-    train_run(run, Options(arguments.config, arguments.epochs))
-    print("copying:", score_copying(arguments.workdir))
+    train_run(run, TrainOptions(arguments.config, arguments.epochs))
+    print("copying:", score_copying(run))
     print("trained:", decode_run(run, "test", "auto"))
 
 

@@ -2,14 +2,16 @@
 
     python scripts/benchmark_run.py VIDEOS [--minutes 5] [--keyframe-seconds 5] [--height 1080]
 
-The plain encode is the yardstick. The clips' size and SSIM are compared with those of one ffmpeg call per
-sentence, and the first video's vectors with those of float32 on every window. With either of the last two
-options the videos are first encoded anew, as a video site would.
+The plain encode is the yardstick. One decode and the visual model's arithmetic are what no run can do
+without. The clips' size and SSIM are compared with those of one ffmpeg call per sentence, and the first
+video's vectors with those of float32 on every window. With either of the last two options the videos are
+first encoded anew, as a video site would.
 """
 
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,8 +21,9 @@ from benchmark_clips import ffmpeg
 from media_benchmarks import argument_parser, how2, megabytes, repeated, require, timed
 
 from how2.common.console import table
-from how2.processing.features.visual import VisualOptions, load_extractor, split_windows
+from how2.processing.features.visual import extract, split_windows
 from how2.processing.media.frames import read_frames, stream_frames
+from how2.stages.visual import VisualSettings, load_encoder
 from how2.workdir.folder import Workdir
 
 FFMPEG = ["ffmpeg", "-nostdin", "-y", "-v", "error", "-threads", "1"]
@@ -66,13 +69,30 @@ def mean_ssim(workdir: Workdir, clips: dict[str, Path]) -> float:
 
 def least_cosine(workdir: Workdir) -> float:
     """Return the least cosine between the first video's vectors and those that no shortcut went into."""
-    video, encoder = next(iter(workdir.videos)), load_extractor(VisualOptions(precision="fp32")).encoder
+    video, encoder = next(iter(workdir.videos)), load_encoder(VisualSettings(precision="fp32"))
     windows = split_windows(stream_frames(workdir.resolve(str(video.media))), 1, encoder.preprocess)
     exact = np.concatenate([encoder.encode(window.images[None]) for window in windows])
     made = np.load(workdir.root / "features/visual" / video.id / "windows.npy")
     return float(
         np.min(np.sum(exact * made, axis=1) / np.linalg.norm(exact, axis=1) / np.linalg.norm(made, axis=1))
     )
+
+
+def model_seconds(media: list[Path]) -> float:
+    """Return the CPU seconds that the default visual model itself takes for these videos."""
+    encoder, spent = load_encoder(VisualSettings()), []
+    encode = encoder.encode
+
+    def timed_encode(images):
+        start = time.process_time()
+        vectors = encode(images)
+        spent.append(time.process_time() - start)
+        return vectors
+
+    encoder.encode = timed_encode
+    for path in media:
+        extract(encoder, path)
+    return sum(spent)
 
 
 def compare(videos: Path, minutes: float, folder: Path) -> None:
@@ -83,6 +103,8 @@ def compare(videos: Path, minutes: float, folder: Path) -> None:
         for path in media.values()
     )
     seconds = {"One plain encode": timed(plain).cpu}
+    seconds["One decode"] = timed([*FFMPEG, "-i", path, "-f", "null", "-"] for path in media.values()).cpu
+    seconds["The model's arithmetic"] = model_seconds(list(media.values()))
     copying, default = Workdir(folder / "copy"), Workdir(folder / "default")
     seconds["how2 run"] = timed([how2(default, "run", folder / "videos", "-j", "1")]).cpu
     seconds["how2 run --clips copy"] = timed(

@@ -1,4 +1,4 @@
-"""Time `status`, a run with nothing to do, and `assemble` on generated work folders.
+"""Time `assemble`, `stats`, `status` and a run with nothing to do on generated work folders.
 
     python scripts/benchmark_scale.py [VIDEOS]...
 
@@ -20,10 +20,10 @@ from typing import Any
 from how2 import records
 from how2.common.console import progress, table
 from how2.pipeline import config
+from how2.runner.corpus import run_on_corpus
 from how2.runner.fingerprints import FolderHash, hash_listing
 from how2.runner.ledger import Entry, Ledger, rows_digest
 from how2.runner.plan import Plan
-from how2.runner.runner import run_on_corpus
 from how2.runner.stage import Stage
 from how2.stages.visual import VisualSettings
 from how2.workdir.folder import Workdir
@@ -62,6 +62,8 @@ class Generator:
         for row in self._workdir.sentences.of(video):
             times = [round(row.start + n * WORD_SECONDS, 3) for n in range(WORDS + 1)]
             words = list(map(records.Word, row.text.split(), times, times[1:]))
+            for word in words:
+                word.packed_phones = "W 62 ER1 171 D 238 Z"
             fields = {"start": times[0], "end": times[-1], "score": 0.9, "keep": True, "words": words}
             yield records.Alignment(id=row.id, video_id=video, text=row.text, **fields)
 
@@ -108,7 +110,7 @@ def generate(workdir: Workdir, videos: int) -> None:
         workdir.failures.write([])
         for stage in config.open_stages(workdir):
             stage.context.refresh()
-            if isinstance(stage, Stage):
+            if isinstance(stage, Stage) and hasattr(generator, stage.name):
                 record_stage(stage, getattr(generator, stage.name))
             elif stage.name == "features":
                 run_on_corpus(stage)
@@ -122,7 +124,9 @@ def record_stage(stage: Any, rows_of: Callable[[str], Iterable[Any]]) -> None:
         rows, files = encode(rows_of(video)), None
         if stage.output_folder and stage.name != "fetch":
             files = FolderHash(hash_listing(stage.workdir.address(stage.path(video))), "")
-        ledger.record(video, Entry(made_from, plan.threshold, rows_digest(rows), files, None), rows)
+        ledger.record(
+            video, Entry(made_from, plan.threshold, rows_digest(rows), files, None, stage.version), rows
+        )
     ledger.commit(plan.fingerprints)
 
 
@@ -146,7 +150,7 @@ def measure(workdir: Workdir, command: str, expected: str) -> str:
         "atexit.register(lambda: print(open('/proc/self/status').read())); how2.cli.main()"
     )
     done = subprocess.run(
-        [sys.executable, "-c", code, command, "-w", workdir.root], capture_output=True, text=True
+        [sys.executable, "-c", code, *command.split(), "-w", workdir.root], capture_output=True, text=True
     )
     seconds = time.perf_counter() - started
     if done.returncode or expected not in done.stdout + done.stderr:
@@ -161,7 +165,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="DIR", help="generate into this folder, and reuse it")
     arguments = parser.parse_args()
     rows: list[tuple[str, ...]] = [
-        ("videos", "sentences", "assemble", "status", "idle run", "status in mid-run")
+        ("videos", "sentences", "assemble", "stats", "status", "idle run", "status in mid-run")
     ]
     for videos in arguments.videos:
         with TemporaryDirectory() as folder:
@@ -170,12 +174,17 @@ def main() -> None:
                 generate(workdir, videos)
             (workdir.state / "assignments.json").unlink(missing_ok=True)
             workdir.members.path.unlink(missing_ok=True)
-            steps = {"assemble": "The dataset is in", "status": "Next: how2 report", "run": "Nothing to do"}
+            steps = {
+                "assemble": "The dataset is in",
+                "stats --where duration<6": "would keep",
+                "status": "Next: how2 report",
+                "run": "Nothing to do",
+            }
             figures = [measure(workdir, *step) for step in steps.items()]
             with halfway_through_align(workdir):
                 figures.append(measure(workdir, "status", "Next: how2 align"))
             rows.append((f"{videos:,}", f"{videos * SENTENCES:,}", *figures))
-    print(table(rows, ">>>>>>"))
+    print(table(rows, ">>>>>>>"))
 
 
 if __name__ == "__main__":

@@ -15,10 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from alignment_phones import read_phones, read_spans, timit_speakers
 from alignment_talks import CONDITIONS, print_accuracy, read_talk, telephone, timed_words
 from scipy.signal import fftconvolve, lfilter
 
-from how2.processing.alignment.base import TrimmedAudio
+from how2.processing.alignment.aligners import TrimmedAudio
 from how2.processing.alignment.gmm import boundaries
 from how2.processing.alignment.gmm.aligner import GmmAligner
 from how2.processing.alignment.gmm.boundaries import KINDS, SHIFTS, describe, word_frames
@@ -36,39 +37,20 @@ BATCH = 128
 DECAY = 0.3
 # An edge inside a word teaches less than one between words.
 INNER_WEIGHT = 0.4
-# TIMIT's own phones, as the dictionary's.
-FOLDED = {
-    "ax": "ah", "ax-h": "ah", "ix": "ih", "axr": "er", "ux": "uw", "el": "l", "em": "m", "en": "n",
-    "nx": "n", "eng": "ng", "hv": "hh", "dx": "d", "bcl": "b", "dcl": "d", "gcl": "g", "pcl": "p",
-    "tcl": "t", "kcl": "k",
-}  # fmt: skip
-
-
-def read_spans(path, offset):
-    rows = map(str.split, path.read_text().splitlines())
-    return [((int(start) + offset) / HOP, (int(end) + offset) / HOP, label) for start, end, label in rows]
-
-
-def fold(spans):
-    """The start and the kind of each phone. A closure and its release are one."""
-    phones = []
-    for (_, _, before), (start, _, label) in zip([(0, 0, ""), *spans], spans, strict=False):
-        name = FOLDED.get(label, label).upper()
-        if before.endswith("cl") and label in (before[0], "ch", "jh"):
-            continue
-        phones.append((start, KINDS[PHONES.index(name)] if name in PHONES else 0))
-    return phones
 
 
 def join(speaker, random):
+    """Return a speaker's utterances joined, their words' frames, and their phones' starts and kinds."""
     pieces, sentences, words, phones = [], [], [], []
     for path in random.permutation(sorted(speaker.glob("*.wav"))):
-        samples = read_wav(path)
-        offset = sum(map(len, pieces))
-        own = read_spans(path.with_suffix(".wrd"), offset)
+        samples, offset = read_wav(path), sum(map(len, pieces)) / HOP
+        own = read_spans(path.with_suffix(".wrd"))
         sentences.append(Sentence(id="", video_id="", text=" ".join(word for *_, word in own)))
-        words += own
-        phones += fold(read_spans(path.with_suffix(".phn"), offset))
+        words += [(offset + start * FRAME_RATE, offset + end * FRAME_RATE, word) for start, end, word in own]
+        phones += [
+            (offset + start * FRAME_RATE, KINDS[PHONES.index(name)])
+            for start, _, name in read_phones(path.with_suffix(".phn"))
+        ]
         pieces += [samples, np.resize(samples[:1000], random.integers(SAMPLE_RATE))]
     return np.concatenate(pieces).astype(float), sentences, words, phones
 
@@ -138,7 +120,7 @@ def examples(speaker, aligner):
         samples, sentences, words, phones = join(speaker, random)
         samples = spoil(samples, random).clip(-32768, 32767).astype(np.int16)
         _, tokens = split_words(sentences, aligner.split, english=True)
-        cepstra, _, paths = aligner.decode(audio := TrimmedAudio([samples]), sentences, tokens)
+        cepstra, *_, paths = aligner.decode(audio := TrimmedAudio([samples]), sentences, tokens)
         for path in paths:
             found, true, weights = true_edges(path, words, phones)
             yield (
@@ -185,20 +167,18 @@ def fit(batches):
 def examples_by_speaker(data):
     torch.set_num_threads(1)
     aligner = GmmAligner(AlignerOptions())
-    speakers = sorted({path.parent for path in data.glob("data/timit/*/*.phn")})
-    return {speaker.name: list(examples(speaker, aligner)) for speaker in speakers}
+    return {speaker.name: list(examples(speaker, aligner)) for speaker in timit_speakers(data)}
 
 
 def held_out_aligners(data):
     """Return for each speaker an aligner whose network was fitted on the other speakers."""
     by_speaker = examples_by_speaker(data)
-    return {
-        speaker: GmmAligner(
-            AlignerOptions(),
-            fit([batch for other, own in by_speaker.items() if other != speaker for batch in own]),
+    aligners = {speaker: GmmAligner(AlignerOptions()) for speaker in by_speaker}
+    for speaker, aligner in aligners.items():
+        aligner.network = fit(
+            [batch for other, own in by_speaker.items() if other != speaker for batch in own]
         )
-        for speaker in by_speaker
-    }
+    return aligners
 
 
 def print_talks(data, aligners):
@@ -217,7 +197,7 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--cross-validate", action="store_true")
     options = parser.parse_args()
-    if not any(options.data.glob("data/timit/*/*.phn")):
+    if not timit_speakers(options.data):
         parser.error(f"{options.data} has no data/timit/<speaker>/*.phn")
     if options.cross_validate:
         print_talks(options.data, held_out_aligners(options.data))

@@ -1,4 +1,4 @@
-"""Take the README's picture of a report, caught while a word is being spoken.
+"""Take the tutorial's picture of a report, caught while a word is being spoken.
 
 how2 run --sample -w sample && how2 report -w sample
 python scripts/screenshot_report.py sample/report/index.html docs/report.png
@@ -11,6 +11,10 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 WIDTH = 1200
+_HIDE_WORKDIR = """() => {
+  const end = document.getElementById("keep-command").lastChild;
+  end.textContent = end.textContent.replace(/ -w .*/, "");
+}"""
 # Stops the clip without telling the page, which leaves the word lit.
 _FREEZE_IN_MID_SENTENCE = """() => {
   const words = [...document.querySelectorAll("#words button")];
@@ -25,9 +29,14 @@ def screenshot(report: Path) -> bytes:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 900})
         page.goto(report.resolve().as_uri())
+        page.fill("#filter-given", "3")
+        page.click("#filter button")
+        page.wait_for_selector("#list[aria-busy=false]")
+        page.evaluate(_HIDE_WORKDIR)
+        page.click("#detail summary")
         page.click("#play")
         page.wait_for_function(_FREEZE_IN_MID_SENTENCE)
-        height = page.evaluate("document.getElementById('size').offsetTop")
+        height = page.evaluate("document.querySelector('.keys + .note').offsetTop")
         return page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": height}, full_page=True)
 
 

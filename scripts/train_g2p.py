@@ -1,12 +1,13 @@
-"""Train the grapheme-to-phoneme network on CMUdict and write it into the package.
+"""Train the grapheme-to-phoneme network or the stress network on CMUdict and write it into the package.
 
-usage: python scripts/train_g2p.py        (needs the neural extra; a few minutes on one core)
+usage: python scripts/train_g2p.py phones|stress        (needs the neural extra; a few minutes on one core)
 
-Each letter is first paired with the zero, one or two phones that it stands for, by hard EM. A small
+For phones, each letter is first paired with the zero, one or two that it stands for, by hard EM. A small
 network then learns that pairing from the letters around it and the choices made for the letters before.
 One word in twenty is held out, and the error on those words is printed.
 """
 
+import argparse
 import re
 import zlib
 
@@ -16,10 +17,11 @@ import torch
 from rapidfuzz.distance import Levenshtein
 
 from how2.processing.alignment.english import g2p
-from how2.processing.alignment.english.pronouncer import Dictionary
+from how2.processing.alignment.english.pronouncer import cmudict, listed_pronunciations
 from how2.processing.alignment.phones import PHONES
 
 HIDDEN = 192
+STRESS_HIDDEN = 48
 EPOCHS = 6
 BATCH = 512
 RAREST_SOUND = 30
@@ -79,11 +81,11 @@ def examples(entries):
     return torch.tensor(np.vstack(inputs)), torch.tensor(targets), np.stack(np.divmod(sounds, BASE), axis=1)
 
 
-def train(inputs, targets, sounds):
+def train(inputs, targets, rows, width):
     torch.manual_seed(0)
-    embedding = torch.nn.EmbeddingBag(g2p.LETTER_INPUTS + g2p.HISTORY * len(sounds), HIDDEN, mode="sum")
+    embedding = torch.nn.EmbeddingBag(rows, width, mode="sum")
     torch.nn.init.normal_(embedding.weight, std=0.1)
-    hidden, output = torch.nn.Linear(HIDDEN, HIDDEN), torch.nn.Linear(HIDDEN, len(sounds))
+    hidden, output = torch.nn.Linear(width, width), torch.nn.Linear(width, int(targets.max()) + 1)
     network = torch.nn.Sequential(embedding, torch.nn.ReLU(), hidden, torch.nn.ReLU(), output)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     steps = EPOCHS * -(-len(targets) // BATCH)
@@ -104,19 +106,16 @@ def train(inputs, targets, sounds):
     return {name: value.detach().numpy().astype(np.float16) for name, value in weights.items()}
 
 
-def main():
-    dictionary = Dictionary()
-    words = [word for word in dictionary.entries if re.fullmatch("[a-z']+", word)]
-    held_out = {word for word in words if zlib.crc32(word.encode()) % 20 == 0}
-    entries = [(word, dictionary.pronunciations(word)[0]) for word in words if word not in held_out]
+def train_phones(entries, held_out):
     inputs, targets, sounds = examples(
         [(word, phones) for word, phones in entries if len(phones) <= 2 * len(word)]
     )
-    np.savez_compressed(g2p.WEIGHTS, sounds=sounds.astype(np.uint8), **train(inputs, targets, sounds))
+    weights = train(inputs, targets, g2p.LETTER_INPUTS + g2p.HISTORY * len(sounds), HIDDEN)
+    np.savez_compressed(g2p.WEIGHTS, sounds=sounds.astype(np.uint8), **weights)
 
     errors = phones = first = offered = 0
     for word in held_out:
-        right, guesses = dictionary.pronunciations(word), g2p.guess_pronunciations(word) or [()]
+        right, guesses = listed_pronunciations(word), g2p.guess_pronunciations(word) or [()]
         errors += min(Levenshtein.distance(guesses[0], each) for each in right)
         phones += len(right[0])
         first += guesses[0] in right
@@ -125,6 +124,34 @@ def main():
     print(
         f"exactly right: {first / len(held_out):.1%} first guesses, {offered / len(held_out):.1%} any guess"
     )
+
+
+def stresses(phones):
+    return [int(phone.stress) for phone in phones if phone.stress]
+
+
+def train_stress(entries, held_out):
+    pronunciations = [phones for _, phones in entries if stresses(phones)]
+    inputs = torch.tensor(np.vstack([*map(g2p.stress_inputs, pronunciations)]))
+    targets = torch.tensor([stress for phones in pronunciations for stress in stresses(phones)])
+    np.savez_compressed(g2p.STRESS_WEIGHTS, **train(inputs, targets, g2p.STRESS_INPUTS, STRESS_HIDDEN))
+
+    listed = (listed_pronunciations(word)[0] for word in held_out)
+    pairs = [(stresses(each), stresses(g2p.with_stress(each))) for each in listed if len(stresses(each)) > 1]
+    primary = np.mean([true[guess.index(1)] == 1 for true, guess in pairs])
+    whole = np.mean([true == guess for true, guess in pairs])
+    print(f"{len(pairs)} held-out words of several syllables, given their phones:")
+    print(f"primary stress right in {primary:.1%}, and every mark in {whole:.1%}")
+
+
+def main():
+    trainers = {"phones": train_phones, "stress": train_stress}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("network", choices=trainers)
+    trainer = trainers[parser.parse_args().network]
+    words = [word for word in cmudict() if re.fullmatch("[a-z']+", word)]
+    held_out = {word for word in words if zlib.crc32(word.encode()) % 20 == 0}
+    trainer([(word, listed_pronunciations(word)[0]) for word in words if word not in held_out], held_out)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Whole runs on a work folder."""
 
+import io
 import re
+from contextlib import redirect_stderr
 
 from how2 import Corpus
 from how2.pipeline.config import Arguments
@@ -10,12 +12,22 @@ from how2.workdir.folder import Workdir
 from tests.commands import how2
 
 
+def worked_on(said):
+    """How many videos each stage computed a result for, from what a run said."""
+    lines = re.findall(r"^(\w+): (\d.*)", said, re.MULTILINE)
+    counts = {stage: sum(map(int, re.findall(r"(\d+) videos? done", rest))) for stage, rest in lines}
+    return {stage: number for stage, number in counts.items() if number}
+
+
 def redone(work, *arguments):
-    """How many videos each stage worked on."""
-    said = how2("run", *arguments, "-w", work).stderr
-    return {
-        stage: int(number) for stage, number in re.findall(r"^(\w+): (\d+) videos? done", said, re.MULTILINE)
-    }
+    return worked_on(how2("run", *arguments, "-w", work).stderr)
+
+
+def said_here(work, forget=(), renew=False, **sections):
+    """Run in this process, and return what the run said."""
+    with redirect_stderr(io.StringIO()) as said:
+        run(Workdir(work), "run", Arguments(flags=sections, forget=forget), Options(debug=True, renew=renew))
+    return said.getvalue()
 
 
 def run_here(work, forget=(), **sections):

@@ -3,8 +3,7 @@ import csv
 from how2.pipeline import config
 from how2.processing.sources.lists import read_video_ids
 from how2.records import Failure
-from how2.tools.verify.account import take_account
-from how2.tools.verify.expected import read_expected
+from how2.tools.verify.account import Account
 from tests.corpora import Line, Talk, build_corpus
 
 WHOLE = [Line("Tie it.", translations={"pt": "Amarre."})]
@@ -19,10 +18,9 @@ def test_missing_csv_has_a_reason_in_every_row_and_reads_back_as_ids(tmp_path):
     ]
     private = Failure(video_id="zz_private_", stage="fetch", reason="private", detail="", set_aside=False)
     workdir = build_corpus(tmp_path / "work", videos, features=True, failures=[private], width=4)
+    workdir.resolve("300h").write_text("{}")
 
-    take_account(
-        workdir, read_expected(workdir, config.build({"fetch": {"subset": "300h"}})), tmp_path / "account"
-    )
+    Account(workdir, config.build({"fetch": {"subset": "300h"}})).take(tmp_path / "account")
 
     path = tmp_path / "account/missing.csv"
     rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))

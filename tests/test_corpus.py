@@ -12,11 +12,10 @@ DOCS = Path(__file__).parents[1]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_in_the_docs_run(page, sample_workdir, tmp_path, monkeypatch):
+def test_the_examples_in_the_docs_run(sample_workdir, tmp_path, monkeypatch):
     (tmp_path / "how2-work").symlink_to(sample_workdir)
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    examples = re.findall(r"```python\n(.*?)```", (DOCS / "docs/python.md").read_text(), re.DOTALL)
     names = {}
     exec("\n".join(examples), names)
     assert names["example"].text

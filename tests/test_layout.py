@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from pathlib import Path
 
 import how2
@@ -9,15 +10,15 @@ from how2.common.reasons import REASONS
 from how2.processing.sources.online import refusals
 
 PACKAGE = Path(how2.__file__).parent
-DOCS = Path(__file__).parents[1] / "docs"
 # A module may import from its own entry, and from those on later lines.
 LAYERS = [
     {"__init__", "__main__"},
     {"cli"},
     {"tools"},
+    {"api"},
     {"pipeline"},
     {"stages"},
-    {"api"},
+    {"example"},
     {"runner", "processing"},
     {"workdir"},
     {"common", "records"},
@@ -46,23 +47,29 @@ def test_imports_point_one_way():
     assert not wrong
 
 
+def test_sources_import_no_aligner_recogniser_or_splitter():
+    later = re.compile(r"how2\.processing\.(alignment|audio_matching|recognition|text\.sentences)\.")
+    sources = [path for path in SOURCES if path.parts[:2] == ("processing", "sources")]
+    assert sources and [path for path in sources if any(map(later.match, imported(SOURCES[path])))] == []
+
+
+def test_no_class_name_has_two_meanings():
+    names = Counter(
+        name for source in SOURCES.values() for name in re.findall(r"^class (\w+)", source, re.MULTILINE)
+    )
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_runner_and_the_pipeline_name_no_stage():
+    named = re.compile(
+        r'["`.](fetch|transcribe|alignments|visual|assemble)\b|import .*\b(Fetch|Transcribe|Assemble)\b'
+    )
+    generic = [path for path in SOURCES if len(path.parts) == 2 and path.parts[0] in ("runner", "pipeline")]
+    assert generic and [path for path in generic if named.search(SOURCES[path])] == []
+
+
 def test_every_reason_that_the_code_gives_is_declared():
     pattern = r'(?:Unusable|Flag)\(\s*"(\w+)"'
     given = {reason for source in SOURCES.values() for reason in re.findall(pattern, source)}
     given |= {reason for _, _, reason, _ in refusals._KNOWN}
     assert len(given) > 30 and given - REASONS.keys() == set()
-
-
-def test_the_docs_list_every_reason_in_its_own_words():
-    rows = [f"| `{name}` | {each.explanation} | {each.remedy} |" for name, each in REASONS.items()]
-    page = (DOCS / "reasons.md").read_text("utf-8")
-    assert re.findall(r"^\| `.*", page, re.MULTILINE) == rows, "Run scripts/write_reasons.py."
-
-
-def test_every_link_in_the_docs_leads_to_a_file():
-    links = [
-        page.parent / target
-        for page in [*DOCS.glob("*.md"), DOCS.parent / "README.md"]
-        for target in re.findall(r"\]\(([^:#)]+)[#)]", page.read_text("utf-8"))
-    ]
-    assert links and not [link for link in links if not link.exists()]

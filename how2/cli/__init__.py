@@ -16,9 +16,12 @@ from how2.stages import COMMANDS
 # Each of these commands is the function of its own name in the module given here.
 _TOOLS = {
     "status": "workdir",
+    "stats": "workdir",
     "verify": "workdir",
     "report": "workdir",
     "clean": "workdir",
+    "merge": "videos",
+    "remove": "videos",
     "topics": "topics",
     "export": "export",
     "translate": "translate",

@@ -1,11 +1,15 @@
 """The flags that several commands share."""
 
 import gc
+from contextlib import suppress
 from typing import Any
 
 import click
+import msgspec
 
+from how2.common.console import say
 from how2.common.logs import set_verbose
+from how2.common.settings import Device
 from how2.workdir.folder import Workdir
 
 
@@ -25,6 +29,35 @@ workdir_option = click.option(
     metavar="DIR",
     callback=_open_workdir,
     help="The work folder.",
+)
+
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
+
+
+def confirm_deletion(command: str) -> bool:
+    """Ask whether to delete what was just listed. With no one to answer, nothing is deleted."""
+    with suppress(click.Abort):
+        if click.confirm("Delete them?", err=True):
+            return True
+    say(f"\nNothing was deleted. `how2 {command} --yes` does not ask.")
+    return False
+
+
+def _device(value: str) -> str:
+    try:
+        return msgspec.convert(value.lower(), Device)
+    except msgspec.ValidationError:
+        raise click.BadParameter(f"{value} is not auto, cpu, cuda or cuda:N.") from None
+
+
+device_option = click.option(
+    "--device",
+    type=_device,
+    default="auto",
+    show_default=True,
+    metavar="NAME",
+    help="auto, cpu, cuda or cuda:N.",
 )
 
 

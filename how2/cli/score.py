@@ -44,6 +44,7 @@ def score(
 ) -> None:
     """Score hypotheses against a file of references or a corpus's split, with a confidence interval."""
     from how2.common.console import say
+    from how2.processing.text.language import foreign_language
     from how2.processing.text.normalise import normalise as normalised
     from how2.tools.scoring.pairing import pair_with_split, read_pairs
     from how2.tools.scoring.references import split_references
@@ -64,8 +65,10 @@ def score(
     say(pairs.note)
     references, hypotheses = pairs.references, pairs.hypotheses
     if normalise:
-        references = [normalised(text, language=language or "en") for text in references]
-        hypotheses = [normalised(text, language=language or "en") for text in hypotheses]
+        # A file does not say its language, which decides the lower case of `I`.
+        language = language or foreign_language(" ".join(references), "en") or "en"
+        references = [normalised(text, language=language) for text in references]
+        hypotheses = [normalised(text, language=language) for text in hypotheses]
     elif " ".join(references).islower() != " ".join(hypotheses).islower():
         say("Only one file is all in lower case. Case and punctuation count unless you pass `--normalise`.")
     result = score_texts(metric, references, hypotheses, pairs.videos)

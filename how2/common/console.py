@@ -52,7 +52,9 @@ def duration(seconds: float) -> str:
 
 
 def disk_size(size: float) -> str:
-    """Return a number of bytes in gigabytes, or in megabytes if it is under one."""
+    """Return a number of bytes in gigabytes, megabytes or kilobytes."""
+    if 0 < size < 1e5:
+        return f"{size / 1e3:.1f} kB"
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 

@@ -5,12 +5,18 @@ from importlib.util import find_spec
 
 _EXTRA_MODULES = {
     "neural": ("torch", "torchaudio", "transformers"),
+    "faces": ("cv2",),
     "cluster": ("distributed", "dask_jobqueue"),
 }
+_MAX_QUOTED_CHARACTERS = 240
 
 
 class How2Error(Exception):
     """The command cannot go on. The message names the cause and, where there is one, the remedy."""
+
+
+class AllSetAside(How2Error):
+    """A stage has set aside every video that it tried, so the later ones have nothing to work on."""
 
 
 class Unusable(How2Error):
@@ -37,6 +43,12 @@ class Flag(Unusable):
 def disk_is_full(error: OSError) -> bool:
     """Return whether an error means that the disk, a quota or a limit on file size was reached."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def first_sentence(error: Exception) -> str:
+    """Return the first sentence of a library's message, which often runs to a page."""
+    line = str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
+    return f"{line[:_MAX_QUOTED_CHARACTERS].rstrip('.')}."
 
 
 def missing_extra(extra: str, purpose: str) -> str | None:

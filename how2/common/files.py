@@ -3,16 +3,19 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import chardet
+import msgspec
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_hexdigest
 
 from how2.common.errors import How2Error
+
+State = TypeVar("State")
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
@@ -23,7 +26,9 @@ def decode_text(data: bytes, name: str, code_pages: Sequence[str] = ("Windows-12
     Among all code pages, a short text would too easily be taken for another.
     """
     allowed = [*_UNICODE, *code_pages]
-    encoding = chardet.detect(data, include_encodings=allowed, max_bytes=len(data) + 1)["encoding"]
+    # CHAT puts this control character around its times, and chardet would take it for a sign of binary data.
+    shown = data.replace(b"\x15", b" ")
+    encoding = chardet.detect(shown, include_encodings=allowed, max_bytes=len(data) + 1)["encoding"]
     if encoding is not None:
         with suppress(UnicodeDecodeError):
             return data.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -36,6 +41,13 @@ def read_text(path: Path) -> str:
         return decode_text(path.read_bytes(), str(path))
     except OSError as error:
         raise How2Error(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_state(path: Path, kind: type[State]) -> State | None:
+    """Return a JSON file that how2 wrote and can make again, or None if it is missing or damaged."""
+    with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    return None
 
 
 @contextmanager
@@ -63,6 +75,31 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
     """Replace a file with these lines in UTF-8, all at once."""
     with atomic_file(path) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file a second name, or copy it where the file system has no hard links."""
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def copy_folder(source: Path, target: Path, skipped: Container[str] = ()) -> None:
+    """Copy what is in a folder, but for the `skipped` names. The copy of a read-only folder is writable."""
+    target.mkdir(parents=True, exist_ok=True)
+    for path in (each for each in source.iterdir() if each.name not in skipped):
+        if path.is_dir():
+            copy_folder(path, target / path.name)
+        elif path.is_file():
+            shutil.copyfile(path, target / path.name)
+
+
+def remove_path(path: Path) -> None:
+    """Delete a file, a link, or a folder and all in it, if it exists."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def remove_folder(path: Path) -> None:

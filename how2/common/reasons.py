@@ -28,6 +28,10 @@ REASONS = {
     # Downloads.
     "offline": Reason("Not downloaded, because of --offline", "Run again with `--online`."),
     "unreachable": Reason("The site cannot be reached", "Check the network and any proxy."),
+    "private_address": Reason(
+        "A recipe's URL leads to a private address",
+        "If you trust the recipe, run with `--allow-private-urls`.",
+    ),
     "throttled": Reason("The site limited the rate of downloads", "Run again later, or raise `--pace`."),
     "bot_check": Reason("The site took the download for a bot", "Run again later, or with `--cookies FILE`."),
     "forbidden": Reason("The site refused the download", _UPGRADE),
@@ -68,17 +72,30 @@ REASONS = {
     "subtitles_too_large": Reason("Subtitles over 20 MB", "Split the video and its subtitles."),
     "not_a_transcript": Reason("The text file is not a transcript", "Rename it, or replace it with one."),
     "wrong_language": Reason("In another language", "Use another work folder, with its `--language`."),
+    "mixed_languages": Reason(
+        "Some speech is in another language, and was not transcribed",
+        "For that speech, use another work folder, with its `--language`.",
+    ),
     "no_speech": Reason(
         "No speech to transcribe", "If there is some, give the video subtitles or a transcript."
     ),
     "unusable_translation": Reason("A translation's track cannot be used", "Mend or remove that file."),
+    "unconfirmed_translation": Reason(
+        "A translation's track gives no safe pair without the model",
+        "Pair with the model, if it knows both languages, or use `how2 translate`.",
+    ),
     "correction_not_found": Reason("A correction fits no sentence", "Mend or delete its row in the table."),
     # How2 and other recipes.
     "no_media": Reason("No copy has the video", "Name a folder that has it with `--from`."),
-    "sentences_cut_out": Reason("The copy lacks some of the sentences", "Name a whole copy with `--from`."),
+    "sentences_cut_out": Reason(
+        "Some sentences are cut, muted or replaced in the copy", "Name a whole copy with `--from`."
+    ),
     "no_text": Reason(
         "The text is lacking",
         "Name a copy that has it with `--from`. `--transcribe` adds machine text.",
+    ),
+    "no_translation": Reason(
+        "Some of a recipe's translations are lacking", "Name a copy that has their subtitles with `--from`."
     ),
     "no_offsets": Reason(
         "Official sentences cannot be located in the subtitles",
@@ -109,10 +126,22 @@ REASONS = {
     "no_words": Reason("Nothing that can be read out"),
     # Clips and features.
     "media_too_short": Reason("Sentences start after the end of the media", _ANOTHER_COPY),
+    "low_sample_rate": Reason(
+        "The source has a lower sample rate than was asked for",
+        "Its clips keep that rate. For one rate throughout, lower `--sample-rate` or exclude the video.",
+    ),
+    "too_long_for_wav": Reason(
+        "Too long for a WAV file at this rate", "Lower `--sample-rate`, or split the file."
+    ),
     "damaged_clip": Reason("A clip is missing or damaged", "Run `how2 cut`."),
     "too_short": Reason("Clips shorter than one 25 ms frame"),
+    "no_voice": Reason("No voice is heard", "Its sentences keep the speakers that the text gives."),
     # The dataset.
     "excluded": Reason("On an exclusion list", "Take it off the list, or `--forget` the list."),
+    "fails_keep": Reason(
+        "Does not meet the condition of --keep or the config",
+        "Change it, or give `--forget keep` or `--forget require`.",
+    ),
     "beyond_best_hours": Reason("Not among the best-aligned hours", "Raise `--best-hours`."),
     "no_kept_sentences": Reason("No kept sentences"),
     "between_sentences": Reason("Pauses, music and speech between sentences"),

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 import msgspec
 import yaml
@@ -19,6 +19,8 @@ Count = Annotated[int, Meta(gt=0)]
 Device = Annotated[str, Meta(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 # In a config file, a relative path is read from that file's folder.
 File = Annotated[str, Meta(title="file")]
+# The work folder keeps a copy of every `File`, and of none of these two.
+LargeFile = Annotated[str, Meta(title="large file")]
 FileOrFolder = Annotated[str, Meta(title="path")]
 # These are a fixed word, a name on the model hub and a URL, unless a file or folder is called that.
 WordOrFile = Annotated[str, Meta(title="word or file")]
@@ -33,6 +35,14 @@ Typed = TypeVar("Typed", bound=msgspec.Struct)
 class Settings(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """A section of the config. Each field is a setting, with its type and its default."""
 
+    @classmethod
+    def implied(cls, values: Values, new: Values, before: Values) -> Values:
+        """Return the settings, of any section, that follow from this section's.
+
+        `values` are all the settings: the `new` ones of a command, laid over those from `before` it.
+        """
+        return {}
+
 
 class Option(NamedTuple):
     """An annotation that gives a setting a flag on the command line."""
@@ -42,6 +52,8 @@ class Option(NamedTuple):
     metavar: str | None = None
     # Whether the items of a list are added to the remembered ones, instead of replacing them.
     adds: bool = False
+    # For people's lists of sentences: the kind of decision that they hold.
+    decisions: Literal["exclusions", "corrections", "speakers"] | None = None
 
 
 def options_of(section: type[Settings]) -> list[tuple[inspect.Field, Option]]:
@@ -68,6 +80,13 @@ def path_kind(kind: inspect.Type) -> str | None:
     """Return the title that a setting's type has above if it may name a file, and else None."""
     item = item_type(kind)
     return (item.extra_json_schema or {}).get("title") if isinstance(item, inspect.Metadata) else None
+
+
+def path_kinds(section: type[Settings]) -> dict[str, str]:
+    """Return the `path_kind` of each of a section's settings that may name a file."""
+    described = inspect.type_info(section)
+    assert isinstance(described, inspect.StructType)
+    return {field.name: kind for field in described.fields if (kind := path_kind(field.type))}
 
 
 def find_config(name: str, folder: str = "") -> Path:
@@ -147,7 +166,7 @@ def with_absolute_paths(value: Any, kind: inspect.Type, folder: Path) -> Any:
         case _, str() if found := path_kind(kind):
             path = folder / Path(value).expanduser()
             exists = path.is_file() if found == "word or file" else os.path.lexists(path)
-            return str(path.resolve()) if found in ("file", "path") or exists else value
+            return str(path.resolve()) if found in ("file", "large file", "path") or exists else value
     return value
 
 

@@ -11,12 +11,15 @@ from pathlib import Path
 from how2.common.errors import How2Error
 from how2.common.files import read_text, write_bytes
 
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+
 _SEPARATORS = "\t;,|"
-_DECLARATION = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
+# Excel's first line, such as `sep=;`.
+_SEP_DECLARATION = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _WORKBOOK_SUFFIXES = (".xls", ".xlsx", ".xlsm", ".ods", ".numbers")
 _FILE_ENDING = re.compile(r"\.[a-z][a-z0-9]{1,4}$|\.3gp$|/$", re.IGNORECASE)
-_ADDRESS = re.compile(r"\w+://|[/~]|\.\.?/|[A-Za-z]:\\")
-_ROWS_ABOVE_HEADER = 50
+_URL_OR_PATH_START = re.compile(r"\w+://|[/~]|\.\.?/|[A-Za-z]:\\")
+_MAX_ROWS_ABOVE_HEADER = 50
 _FORMULA = r"'*\s*[=+\-@＝＋－＠]"
 
 
@@ -34,7 +37,7 @@ def read_rows(path: Path) -> list[list[str]]:
         votes = {separator: _share_split(text, separator) for separator in separators}
         separators = max(votes, key=votes.__getitem__)
         if votes[separators] <= 0.5:
-            cells = (_unquoted(line.strip().rstrip(",;")) for line in text.split("\n"))
+            cells = (without_quotes(line.strip().rstrip(",;")) for line in text.split("\n"))
             return [[cell] for cell in cells if cell]
     return [cells for _, cells in _checked_rows(path, text, separators)]
 
@@ -51,7 +54,8 @@ def read_table(
     own name comes first unless it is listed among them. A missing cell is "".
     """
     text, separators = _content(path)
-    names = {column: _names(column, (aliases or {}).get(column, ())) for column in (*columns, *optional)}
+    given = {column: (aliases or {}).get(column, ()) for column in (*columns, *optional)}
+    names = {column: each if column in each else [column, *each] for column, each in given.items()}
     separator, header_line, header = _find_header(path, text, separators, names, columns)
     indices = _column_indices(header, names)
     for index in indices.values():
@@ -72,13 +76,18 @@ def read_table(
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Write a CSV file in which no cell can run as a formula. `unguarded` gives a cell's text back."""
+    write_bytes(path, encode_table(header, rows))
+
+
+def encode_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
+    """Return the content that `write_table` gives a file."""
     buffer = io.StringIO()
     # With every cell quoted, a spreadsheet that splits at semicolons cannot start a cell inside one.
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
     writer.writerow(header)
     writer.writerows([f"'{cell}" if re.match(_FORMULA, cell) else cell for cell in row] for row in rows)
     # Excel reads UTF-8 only after a byte order mark.
-    write_bytes(path, buffer.getvalue().encode("utf-8-sig"))
+    return buffer.getvalue().encode("utf-8-sig")
 
 
 def unguarded(cell: str) -> str:
@@ -86,12 +95,17 @@ def unguarded(cell: str) -> str:
     return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
 
 
+def without_quotes(cell: str) -> str:
+    """Return the text of a cell that is quoted as in CSV, and any other cell as it is."""
+    return cell[1:-1].replace('""', '"').strip() if QUOTED_CELL.fullmatch(cell) else cell
+
+
 def _content(path: Path) -> tuple[str, str]:
     """Return a file's text and the separators that it may use."""
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise How2Error(f"{path} is a workbook. Save it as CSV.")
     text = read_text(path)
-    if declared := _DECLARATION.match(text):
+    if declared := _SEP_DECLARATION.match(text):
         return "\n" * declared[0].count("\n") + text[declared.end() :], declared[1]
     return text, _SEPARATORS
 
@@ -123,10 +137,6 @@ def _checked_rows(path: Path, text: str, separator: str, after: int = 0) -> list
         ) from error
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"').strip() if re.fullmatch(r'"(?:[^"]|"")*"', cell) else cell
-
-
 def _share_split(text: str, separator: str) -> float:
     """Return the share of rows that the separator divides, not counting comments or a title."""
     try:
@@ -142,27 +152,20 @@ def _share_split(text: str, separator: str) -> float:
 
 
 def _is_path_or_url(cell: str) -> bool:
-    return bool(_ADDRESS.match(cell) or _FILE_ENDING.search(cell))
+    return bool(_URL_OR_PATH_START.match(cell) or _FILE_ENDING.search(cell))
 
 
 def _is_one_name(cells: list[str]) -> bool:
     """Return whether the cells are pieces of one path or URL, such as `Bread, part 2.mp4`."""
-    if any(_ADDRESS.match(cell) for cell in cells[1:]) or any(
-        _FILE_ENDING.search(cell) for cell in cells[:-1]
-    ):
-        return False
-    return bool(_FILE_ENDING.search(cells[-1]))
-
-
-def _names(column: str, aliases: Sequence[str]) -> list[str]:
-    return list(aliases) if column in aliases else [column, *aliases]
+    is_several = any(map(_URL_OR_PATH_START.match, cells[1:])) or any(map(_FILE_ENDING.search, cells[:-1]))
+    return not is_several and bool(_FILE_ENDING.search(cells[-1]))
 
 
 def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def _column_indices(header: list[str], names: dict[str, list[str]]) -> dict[str, int]:
+def _column_indices(header: list[str], names: Mapping[str, Sequence[str]]) -> dict[str, int]:
     keys = [_key(cell) for cell in header]
     found = {
         column: [keys.index(key) for key in map(_key, each) if key in keys] for column, each in names.items()
@@ -171,13 +174,13 @@ def _column_indices(header: list[str], names: dict[str, list[str]]) -> dict[str,
 
 
 def _find_header(
-    path: Path, text: str, separators: str, names: dict[str, list[str]], required: Sequence[str]
+    path: Path, text: str, separators: str, names: Mapping[str, Sequence[str]], required: Sequence[str]
 ) -> tuple[str, int, list[str]]:
     """Return the separator, line number and cells of the row that names the most wanted columns."""
     candidates = []
     for separator in separators:
         with suppress(csv.Error):
-            for line, cells in islice(_rows(text, separator), _ROWS_ABOVE_HEADER):
+            for line, cells in islice(_rows(text, separator), _MAX_ROWS_ABOVE_HEADER):
                 indices = _column_indices(cells, names)
                 missing = [column for column in required if column not in indices]
                 candidates.append((len(missing), -len(indices), -len(cells), line, separator, cells, missing))

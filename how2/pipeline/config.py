@@ -4,6 +4,7 @@ A command's flags go before its config file, and that before the settings that t
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,19 +15,17 @@ import yaml
 from msgspec import Meta, inspect
 
 from how2.common import settings
-from how2.common.console import say
 from how2.common.errors import How2Error
 from how2.common.files import write_bytes
 from how2.common.settings import Option, Positive, Settings, Values
-from how2.processing.features.visual import RESNET, RESNEXT
+from how2.common.trust import is_trusted, trust
+from how2.pipeline.migration import upgrade
 from how2.processing.sources.lists import as_url
-from how2.processing.sources.published.format import HEADER, read_header
 from how2.runner.cluster import ClusterSettings
-from how2.runner.stage import BaseStage, Context, Options
+from how2.runner.stage import BaseStage, Context, Options, Stage
 from how2.stages import COMMANDS
-from how2.stages.assemble import Proportions
 from how2.stages.custom import Custom, CustomSettings
-from how2.stages.fetch import SAMPLE
+from how2.workdir.catalog import Catalog
 from how2.workdir.folder import Workdir
 
 # Each built-in stage's class, with its command.
@@ -34,21 +33,16 @@ STAGES: dict[type[BaseStage[Any]], str] = {
     resolve_name(f"how2.stages.{path}"): name for name, command in COMMANDS.items() for path in command.stages
 }
 _SECTIONS = {stage.name: stage.settings_type for stage in STAGES if stage.settings_type is not Settings}
+# A user's stage may have the name of an optional measure, which may be newer than it, while that is off.
+_MEASURES = [
+    stage
+    for stage, name in STAGES.items()
+    if issubclass(stage, Stage) and stage.is_optional and stage.name != name
+]
 _TAKEN_NAMES = {
-    "run",
-    "failures",
-    *COMMANDS,
-    *(name for stage in STAGES for name in (stage.name, stage.writes)),
+    *("run", "failures", *COMMANDS),
+    *(name for stage in STAGES if stage not in _MEASURES for name in stage.own_names()),
 }
-# The settings that still shape a corpus once its sentences and splits are fixed.
-RECIPE_SETTINGS = {
-    "fetch": ("automatic_subtitles", "max_height"),
-    "cut": ("video", "crf", "preset", "clips", "splice", "max_height"),
-    "speech": ("compress",),
-    "visual": ("enabled", "model", "frames_per_window", "precision"),
-    "assemble": ("vocabulary", "speakers"),
-}
-_MOST_PIECES = 1_000_000
 
 
 class Config(Settings, frozen=True):
@@ -57,14 +51,15 @@ class Config(Settings, frozen=True):
     language: Annotated[
         str,
         Meta(pattern=r"^[a-z]{2,3}([-_][a-z0-9]{1,8})*$"),
-        Option("--language", "The language spoken.", "CODE"),
+        Option("--language", "The language spoken, such as de or pt-BR.", "CODE"),
     ] = "en"
-    # The seconds that one video may take in one stage. None is generous, and grows with its length.
+    # The seconds that one video may take in one stage. By default 600, plus 30 times its length.
     timeout: Positive | None = None
     check_disk: Annotated[
         bool, Option("--check-disk/--no-check-disk", "Stop if the disk is clearly too small.")
     ] = True
     cluster: ClusterSettings = msgspec.field(default_factory=ClusterSettings)
+    # Stages of your own, by name.
     stages: dict[Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*$")], CustomSettings | None] = {}
 
     if TYPE_CHECKING:
@@ -77,13 +72,16 @@ _Schema: Any = msgspec.defstruct(
     [(name, section, msgspec.field(default_factory=section)) for name, section in _SECTIONS.items()],
     bases=(Config,),
 )
-# The settings that name files or that add up, each with whether it does so.
-_NAMING = {
-    (name, each.name): (bool(settings.path_kind(each.type)), option.adds)
+# Each setting that has a flag, by its section and name, with its `path_kind` and its option.
+_OPTIONS = {
+    (name, each.name): (settings.path_kind(each.type), option)
     for name, section in _SECTIONS.items()
     for each, option in settings.options_of(section)
-    if option.adds or settings.path_kind(each.type) in ("file", "word or file")
 }
+_ADDING = [key for key, (_, option) in _OPTIONS.items() if option.adds]
+# The settings that name users' lists, tables and lexicons; and all that name files which can be forgotten.
+_LISTS = [key for key, (kind, option) in _OPTIONS.items() if kind in ("file", "word or file")]
+_PATHS = [key for key, (kind, option) in _OPTIONS.items() if kind not in (None, "model")]
 
 
 @dataclass
@@ -93,18 +91,23 @@ class Arguments:
     config_file: str | None = None
     flags: Values = field(default_factory=dict)
     forget: tuple[str, ...] = ()
-    sample: bool = False
 
-    def new_settings(self, workdir: Workdir) -> Values:
-        """Return the settings that the command gives, checked as far as can be without the others."""
-        layers = [read_config(self.config_file) if self.config_file else {}, self.flags]
-        new: Values = {}
-        for layer in [*layers, {"fetch": {"sources": [SAMPLE]}}] if self.sample else layers:
-            new = _layered(new, _with_relative_paths(layer, workdir))
-        if recipe := build(new).fetch.recipe:
-            is_known = remembered(workdir).get("fetch", {}).get("recipe") == recipe
-            new = new if is_known else _layered(recipe_settings(Path(recipe)), new)
-        return new
+    def combine(self, workdir: Workdir) -> tuple[Values, Values]:
+        """Return the work folder's settings as the command leaves them, and those that the command gives."""
+        in_file = _with_relative_paths(read_config(self.config_file), workdir) if self.config_file else {}
+        new = _layered(in_file, _with_relative_paths(self.flags, workdir))
+        build(new)
+        before = remembered(workdir)
+        values, new = _with_implied(_layered(_without(before, self.forget, workdir), new), new, before)
+        config = build(values)
+        # A cluster's options can hold commands, so none of them may be left over from a stranger.
+        was = build(before).cluster
+        is_own = was == ClusterSettings() or is_trusted(workdir.root, was)
+        if config.cluster.kind and (is_own or build(in_file).cluster == config.cluster):
+            trust(workdir.root, config.cluster)
+        for stage in filter(None, map(config.stages.get, in_file.get("stages", ()))):
+            trust(workdir.root, stage)
+        return values, new
 
 
 def build(values: Values, source: str = "the settings") -> Config:
@@ -112,6 +115,12 @@ def build(values: Values, source: str = "the settings") -> Config:
     config: Config = settings.convert(values, _Schema, source)
     if taken := _TAKEN_NAMES.intersection(config.stages):
         raise How2Error(f"In {source}, the stage name `{min(taken)}` is one of how2's own. Choose another.")
+    for stage in _MEASURES:
+        if getattr(config, stage.name).enabled and (own := [*filter(config.stages.get, stage.own_names())]):
+            raise How2Error(
+                f"In {source}, your stage `{own[0]}` has a name that how2's `{stage.name}` needs. "
+                f"Give yours another in its config, and add `--forget {own[0]}`."
+            )
     # A region is written in capitals, as in pt-BR.
     language = re.sub(
         r"(?<=-)[a-z]{2}\b", lambda region: region[0].upper(), config.language.replace("_", "-")
@@ -127,35 +136,67 @@ def load(workdir: Workdir) -> Config:
 def open_stages(
     workdir: Workdir, config: Config | None = None, options: Options | None = None
 ) -> list[BaseStage[Any]]:
-    """Return every stage in order, the user's own last. They share one `Context`."""
+    """Return every stage in order, the user's own before the last. They share one `Context`."""
     config = config or load(workdir)
-    context = Context(workdir, config, options or Options())
-    stages = [
-        kind(context, command, getattr(config, kind.name, Settings())) for kind, command in STAGES.items()
-    ]
-    stages += [Custom(context, name, each) for name, each in config.stages.items() if each]
-    context.writers = {stage.writes: stage for stage in stages}
-    return stages
+    upgrade(workdir, lambda folder: _stages(folder, load(workdir), Options()), config)
+    return _stages(workdir, config, options or Options())
 
 
-def named_lists(values: Values) -> list[str]:
+def open_context(workdir: Workdir) -> Context:
+    """Return the context of a work folder's stages, for a command that reads only their manifests."""
+    return _stages(workdir, load(workdir), Options())[0].context
+
+
+def open_catalog(workdir: Workdir) -> Catalog:
+    """Return a catalog whose sentences have every column of the work folder's stages."""
+    return open_context(workdir).catalog()
+
+
+def named_lists(config: Config) -> list[str]:
     """Return the paths of the lists, tables and lexicons that the settings name."""
-    named = [values.get(section, {}).get(key) for (section, key), (is_path, _) in _NAMING.items() if is_path]
-    paths = [path for value in named if value for path in (value if isinstance(value, list) else [value])]
-    return [path for path in paths if path != values.get("visual", {}).get("weights")]
+    named = [getattr(getattr(config, section), key) for section, key in _LISTS]
+    return [path for value in named if value for path in (value if isinstance(value, list) else [value])]
+
+
+def decision_lists(config: Config) -> dict[Any, list[str]]:
+    """Return the paths of people's lists of sentences, by the kind of decision that they hold."""
+    return {
+        option.decisions: getattr(getattr(config, section), key)
+        for (section, key), (_, option) in _OPTIONS.items()
+        if option.decisions
+    }
+
+
+def with_decision_lists(values: Values, lists: dict[Any, list[str]]) -> Values:
+    """Return the settings with these paths of people's lists, given by the kind of decision."""
+    for (section, key), (_, option) in _OPTIONS.items():
+        if paths := lists.get(option.decisions):
+            values = settings.merge(values, {section: {key: paths}})
+    return values
 
 
 def remembered(workdir: Workdir) -> Values:
     """Return the settings that were ever given for a work folder."""
     path = workdir.settings
     # We wrote it in UTF-8. Detecting that would cost every command 0.1 s.
-    return _valid(settings.parse_yaml(path.read_bytes(), path), path) if path.exists() else {}
+    values = _valid(settings.parse_yaml(path.read_bytes(), path), path) if path.exists() else {}
+    return _with_implied(values, values, values)[0]
 
 
 def remember(workdir: Workdir, values: Values) -> None:
     """Write the work folder's settings.yaml."""
     if values != remembered(workdir):
         write_bytes(workdir.settings, yaml.safe_dump(values, allow_unicode=True).encode())
+
+
+def taken_back(values: Values, before: Values, sections: Sequence[str] | None = None) -> Values:
+    """Return the settings with these sections, or all, as they were `before`, but for added lists."""
+    found = {name: each for name, each in values.items() if sections is not None and name not in sections}
+    found |= {name: each for name, each in before.items() if sections is None or name in sections}
+    for section, key in _ADDING:
+        if key in values.get(section, {}):
+            found = _layered(found, {section: {key: values[section][key]}})
+    return found
 
 
 def read_config(name: str) -> Values:
@@ -170,58 +211,39 @@ def read_config(name: str) -> Values:
     return values
 
 
-def recipe_settings(folder: Path) -> Values:
-    """Return the settings that a recipe may give. None of them names a file, a program or an address."""
-    header = read_header(folder)
-    values: Values = {"language": header.language.lower()}
-    for section, keys in RECIPE_SETTINGS.items():
-        if given := {key: value for key, value in header.settings.get(section, {}).items() if key in keys}:
-            values[section] = given
-    if (model := values.get("visual", {}).get("model", RESNET)) not in (RESNET, RESNEXT):
-        say(f"The recipe's visual model, {str(model)[:80]!r}, is used only if --visual-model names it.")
-        del values["visual"]["model"]
-    if build(values, str(folder / HEADER)).assemble.vocabulary > _MOST_PIECES:
-        raise How2Error(f"In {folder / HEADER}, the vocabulary is over the limit of {_MOST_PIECES:,}.")
-    return values
-
-
-def combine(workdir: Workdir, new: Values, forget: tuple[str, ...]) -> Values:
-    """Return the remembered settings, without the names to `forget` and with the `new` ones."""
-    before = remembered(workdir)
-    was, fetch = build(before).fetch, build(new).fetch
-    if fetch.has_sources and SAMPLE in set(was.sources) - {*fetch.sources, *forget}:
-        say("The sample makes way for the new sources, so that no synthetic speech gets into the corpus.")
-        forget = (*forget, SAMPLE)
-    values = _layered(_without(before, forget, workdir), new)
-    if was.subset and was.subset != build(values).fetch.subset and workdir.videos.exists():
-        raise How2Error(f"{workdir.root} holds the {was.subset} set. Name another work folder with -w.")
-    return settings.merge(values, _implied_visual(values, new.get("visual", {})))
+def _stages(workdir: Workdir, config: Config, options: Options) -> list[BaseStage[Any]]:
+    context = Context(workdir, config, options)
+    stages = [
+        kind(context, command, getattr(config, kind.name, Settings())) for kind, command in STAGES.items()
+    ]
+    # A forgotten stage stays for its held results, unless a built-in one has come to use its name.
+    in_use = {name for stage in stages if stage.enabled for name in stage.own_names()}
+    own = {name: each for name, each in config.stages.items() if name not in in_use}
+    stages = [stage for stage in stages if own.keys().isdisjoint(stage.own_names())]
+    stages[-1:-1] = [Custom(context, name, each) for name, each in own.items()]
+    context.writers = {stage.writes: stage for stage in stages}
+    return stages
 
 
 def _valid(given: Values, path: Path) -> Values:
     values = settings.checked(given, _Schema, str(path))
     build(values, str(path))
-    # Whoever gives the train split's share has given all the shares.
-    if "train" in (shares := values.get("assemble", {}).get("proportions", {})):
-        values["assemble"]["proportions"] = dict.fromkeys(Proportions.__struct_fields__, 0) | shares
     return values
 
 
-def _implied_visual(values: Values, new: Values) -> Values:
-    """Return the ResNeXt as the model for How2 or for a file of weights, and no weights for any other."""
-    visual = values.get("visual", {})
-    if "model" in new:
-        has_old_weights = visual.get("weights") and "weights" not in new
-        return {"visual": {"weights": None}} if has_old_weights and new["model"] != RESNEXT else {}
-    official = values.get("fetch", {}).get("subset") and "model" not in visual
-    return {"visual": {"model": RESNEXT}} if official or new.get("weights") else {}
+def _with_implied(values: Values, new: Values, before: Values) -> tuple[Values, Values]:
+    """Return all the settings and the `new` ones, each with what the stages say follows from them."""
+    for section in _SECTIONS.values():
+        implied = section.implied(values, new, before)
+        values, new = settings.merge(values, implied), settings.merge(implied, new)
+    return values, new
 
 
 def _layered(base: Values, update: Values) -> Values:
     """Return `update` laid over `base`. Some lists add up, and a user's stage is replaced as a whole."""
     merged = settings.merge(base, update)
-    for (section, key), (_, adds) in _NAMING.items():
-        if adds and key in base.get(section, {}) and key in update.get(section, {}):
+    for section, key in _ADDING:
+        if key in base.get(section, {}) and key in update.get(section, {}):
             merged[section][key] = list(dict.fromkeys(base[section][key] + update[section][key]))
     if "stages" in update:
         merged["stages"] = base.get("stages", {}) | update["stages"]
@@ -230,26 +252,59 @@ def _layered(base: Values, update: Values) -> Values:
 
 def _with_relative_paths(values: Values, workdir: Workdir) -> Values:
     """Return the same settings, with files inside the work folder named so that they move with it."""
-    for (section, key), (is_path, _) in _NAMING.items():
-        if is_path and (value := values.get(section, {}).get(key)):
+    for section, key in _PATHS:
+        is_movable = _OPTIONS[section, key][0] != "path" or (section, key) in _ADDING
+        if is_movable and (value := values.get(section, {}).get(key)):
             moved = list(map(workdir.relative, value)) if isinstance(value, list) else workdir.relative(value)
             values = settings.merge(values, {section: {key: moved}})
     return values
 
 
 def _without(values: Values, forget: tuple[str, ...], workdir: Workdir) -> Values:
-    """Return the settings without the sources, files and stages that `forget` names."""
+    """Return the settings without the sources, files, stages and settings that `forget` names."""
     for name in forget:
         path = Path(name).expanduser()
         spellings = [name, as_url(name), workdir.relative(path.absolute()), workdir.relative(path.resolve())]
         update: Values = {"stages": {name: None}} if values.get("stages", {}).get(name) else {}
-        for section, key in _NAMING:
+        for section, key in {*_PATHS, *_ADDING}:
             value = values.get(section, {}).get(key)
             if isinstance(value, list) and any(each in spellings for each in value):
                 update.setdefault(section, {})[key] = [each for each in value if each not in spellings]
             elif value and value in spellings:
                 update.setdefault(section, {})[key] = None
-        if not update:
-            raise How2Error(f"There is nothing to forget: {workdir.settings} does not name {name}.")
-        values = settings.merge(values, update)
+        if update:
+            values = settings.merge(values, update)
+        elif keys := _setting_called(name):
+            values = _at_default(values, keys)
+        else:
+            raise How2Error(
+                f"There is nothing to forget: {name} is no setting, and not in {workdir.settings}."
+            )
     return values
+
+
+def _setting_called(name: str) -> list[str]:
+    """Return the keys that lead to a setting, given as its flag or as in `cut.crf`, if there is one."""
+    name = name.lower().lstrip("-")
+    for (section, key), (_, option) in _OPTIONS.items():
+        if f"--{name.replace('_', '-')}" in option.flag.split("/"):
+            return [section, key]
+    keys = name.replace("-", "_").removeprefix("no_").split(".")
+    defaults = msgspec.to_builtins(_Schema())
+    if len(keys) == 1 and keys[0] not in defaults:
+        owners = [section for section in _SECTIONS if keys[0] in defaults[section]]
+        keys = [*owners, *keys] if len(owners) == 1 else keys
+    for key in keys:
+        if not isinstance(defaults, dict) or key not in defaults:
+            return []
+        defaults = defaults[key]
+    return keys
+
+
+def _at_default(values: Values, keys: list[str]) -> Values:
+    first, *rest = keys
+    inner = _at_default(values.get(first, {}), rest) if rest else {}
+    # A stage that is forgotten keeps its name, under which its results are held.
+    if keys == ["stages"]:
+        inner = dict.fromkeys(values.get(first, {}))
+    return {key: each for key, each in values.items() if key != first} | ({first: inner} if inner else {})

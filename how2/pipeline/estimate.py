@@ -7,7 +7,7 @@ from typing import Any
 from how2.common.console import counted, disk_size, duration, say
 from how2.common.errors import How2Error
 from how2.runner.ledger import Ledger
-from how2.runner.plan import Plan
+from how2.runner.plan import Plan, older_results
 from how2.runner.stage import Stage
 
 # The estimate may be this many times too high.
@@ -19,17 +19,21 @@ def announce(stages: Sequence[Stage[Any]], waiting: Set[str]) -> None:
     context, options = stages[0].context, stages[0].options
     videos = {video.id: video for video in context.videos if video.media and video.duration}
     seconds, size, coming, costly = 0.0, 0.0, set(waiting), set()
-    for stage in stages:
+    for stage in (each for each in stages if each.enabled):
         ledger = Ledger(stage.workdir, stage.name, stage.manifest)
         own = (
-            waiting if stage is stages[0] else Plan(stage, ledger).outdated | (coming - ledger.entries.keys())
+            set(waiting)
+            if stage is stages[0]
+            else Plan(stage, ledger).outdated | (coming - ledger.entries.keys())
         )
+        if own or options.renew:
+            own |= older_results(stage, ledger, ledger.entries)
         coming |= own
         for video in (videos[each] for each in (coming if options.force else own) & videos.keys()):
             cost, hours = stage.cost(video), (video.duration or 0) / 3600
             seconds += cost.core_seconds * hours
-            # A result that is made again replaces the old one.
-            size += 0 if video.id in ledger.entries else 1e6 * cost.megabytes * hours
+            # Only `--force` replaces a result. Otherwise the old one is held beside the new.
+            size += 0 if options.force and video.id in ledger.entries else 1e6 * cost.megabytes * hours
             costly.update([video.id] if any(cost) else [])
     if not costly:
         return
@@ -44,6 +48,7 @@ def announce(stages: Sequence[Stage[Any]], waiting: Set[str]) -> None:
     say(f"To do: {media}. Expect {length} on {counted(cores, 'core')}, and {disk}.")
     if size > _DISK_DOUBT * free and context.config.check_disk:
         raise How2Error(
-            f"The disk of {context.workdir.root} is too small for this run. Make room, move the folder, or "
-            "make less with `--no-video` or `--clip-height`. `--no-check-disk` goes on all the same."
+            f"The disk of {context.workdir.root} is too small for this run. Make room, as with `how2 clean`, "
+            "move the folder, or make less with `--no-video` or `--clip-height`. `--no-check-disk` goes on "
+            "all the same."
         )

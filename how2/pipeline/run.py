@@ -1,7 +1,6 @@
 """Running commands on a work folder, one after another."""
 
-import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,52 +9,49 @@ from typing import Any
 import msgspec
 
 from how2.common.console import say
-from how2.common.errors import How2Error
-from how2.common.files import atomic_folder, bundled
+from how2.common.errors import AllSetAside, How2Error
 from how2.common.settings import Values
+from how2.common.trust import is_trusted
 from how2.pipeline import config, summary
 from how2.pipeline.estimate import announce
 from how2.pipeline.status import count_stages, next_command, stage_statuses
+from how2.processing.decisions.store import Decisions
 from how2.records import Failure
 from how2.runner.cluster import DaskPool
+from how2.runner.corpus import run_on_corpus
 from how2.runner.executors import Executor, InProcess, LocalPool, local_pool
-from how2.runner.held import held_videos
 from how2.runner.ledger import Ledger
 from how2.runner.outputs import OutputCheck
 from how2.runner.plan import StageStatus
-from how2.runner.runner import Runner, run_on_corpus
-from how2.runner.stage import BaseStage, CorpusStage, Options, Stage
-from how2.stages.fetch import SAMPLE
+from how2.runner.results import Results
+from how2.runner.runner import Runner
+from how2.runner.stage import BaseStage, CorpusStage, Options, SourceStage, Stage
+from how2.stages import COMMANDS
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest, encode
 
-_NO_SOURCE = (
-    "There is nothing to fetch. Name a folder, file or URL, or use --sample, --search, --subset or --recipe."
-)
-
 
 def run(
-    workdir: Workdir, command: str, arguments: config.Arguments, options: Options, only: Sequence[str] = ()
+    workdir: Workdir,
+    command: str,
+    arguments: config.Arguments,
+    options: Options,
+    only: Sequence[str] = (),
+    last: str | None = None,
 ) -> None:
-    """Run one command of the pipeline, or all of them for "run". `only` names some of its stages."""
-    new = arguments.new_settings(workdir)
-    fetch = config.build(new).fetch
-    if command not in ("run", "fetch"):
-        workdir.require(workdir.videos, "fetch")
-    elif not (fetch.has_sources or workdir.settings.exists() or workdir.videos.exists()):
-        raise How2Error(_NO_SOURCE)
-    with workdir.locked():
-        values = config.combine(workdir, new, arguments.forget)
-        if arguments.sample and not (workdir.root / SAMPLE).exists():
-            # A copy keeps the corpus whole when how2 is upgraded or installed elsewhere.
-            with atomic_folder(workdir.root / SAMPLE) as folder:
-                shutil.copytree(bundled("sample"), folder, dirs_exist_ok=True)
-        options = replace(options, named=(*fetch.sources, *fetch.searches), changed=tuple(new))
-        with _Pipeline(workdir, values, options) as pipeline:
-            if command == "run":
-                pipeline.run_all()
-            else:
-                pipeline.run_one(command, only)
+    """Run one command of the pipeline, or for "run" all up to the `last`. `only` names some of its stages."""
+    if command not in ("run", first := next(iter(COMMANDS))):
+        workdir.require(workdir.videos, first)
+    with ExitStack() as stack:
+        if workdir.exists():
+            stack.enter_context(workdir.locked())
+        values, given = arguments.combine(workdir)
+        pipeline = stack.enter_context(_Pipeline(workdir, values, replace(options, given=given)))
+        pipeline.choose(command, only, last)
+        # A command that is refused leaves no new folder behind.
+        if not workdir.is_locked:
+            stack.enter_context(workdir.locked())
+        pipeline.run(alone=command != "run")
 
 
 class _Pipeline(ExitStack):
@@ -67,141 +63,180 @@ class _Pipeline(ExitStack):
         self._config = config.build(values)
         self._stages = config.open_stages(workdir, self._config, options)
         self._outputs = self.enter_context(closing(OutputCheck(1 if options.debug else options.jobs)))
-        self._idle = True
         self._last_pool: LocalPool | None = None
-        # The stages that are to run, until their cost has been announced.
-        self._unannounced: list[Stage[Any]] = []
-        self._remembered = config.remembered(workdir)
+        self._chosen: list[BaseStage[Any]] = []
+        self._asked_for = False
+        self._runners: list[Runner] = []
+        self._idle = True
+        self._is_estimated = self._is_renewal_announced = False
+        # The stage whose settings a failure would be put down to.
+        self._on_trial: BaseStage[Any] | None = None
 
-    def run_all(self) -> None:
-        """Run every command in order."""
-        self._begin(self._stages)
-        if not self._options.force:
-            self._outputs.begin([stage for stage in self._stages if isinstance(stage, Stage)])
-        for command in dict.fromkeys(stage.command for stage in self._stages):
-            # A videos.jsonl that another program wrote has no sources, and the later stages work from it.
-            if command != "fetch" or self._config.fetch.has_sources or not self._workdir.videos.exists():
-                self._run_command(command, (), alone=False)
-        self._count()
-        say(summary.of_run(self._workdir, self._idle))
-        if (wanted := self._config.fetch.translation_codes) and not self._idle:
-            say(summary.of_translations(self._workdir, wanted))
-        if held := summary.of_held(held_videos(self._stages)):
-            say(held)
-
-    def run_one(self, command: str, only: Sequence[str]) -> None:
-        """Run one command."""
-        self._begin([stage for stage in self._stages if stage.command == command], only)
-        self._run_command(command, only, alone=True)
-        self._count()
-
-    def _begin(self, to_run: Sequence[BaseStage[Any]], only: Sequence[str] = ()) -> None:
-        chosen = (
-            stage for stage in to_run if stage.name in (only or [stage.name]) and stage.command != "fetch"
-        )
-        self._unannounced = [stage for stage in chosen if isinstance(stage, Stage)]
-        for stage in to_run:
+    def choose(self, command: str, only: Sequence[str], until: str | None) -> None:
+        """Choose a command's stages, and refuse settings that cannot work."""
+        # A user's stage has no command of its own, and runs with the last.
+        last, self._asked_for = self._stages[-1].command, bool(only)
+        self._chosen = [
+            stage
+            for stage in self._stages
+            if command in ("run", stage.command if stage.command in COMMANDS else last)
+            and (stage.name in (only or [stage.name]) or isinstance(stage, CorpusStage))
+        ]
+        while until and self._chosen[-1].command != until:
+            self._chosen.pop()
+        if isinstance(source := self._chosen[0], SourceStage) and not source.enabled:
+            if command != "run" or not source.manifest.exists():
+                raise How2Error(source.nothing_to_do)
+            # Another program wrote videos.jsonl, and the later stages work from it.
+            self._chosen.remove(source)
+        for stage in self._chosen:
             stage.check()
-        for stage in self._stages:
+
+    def run(self, alone: bool) -> None:
+        """Run the chosen stages. If that fails, the settings and the last dataset stay as they were."""
+        workdir = self._workdir
+        before, has_dataset = config.remembered(workdir), workdir.has_dataset()
+        # People's lists are tied to their sentences before any stage can number those anew.
+        for kind, paths in config.decision_lists(self._config).items():
             # Sentences that cannot be read are mended first, and the ids are tied to them afterwards.
             with suppress(DamagedManifest):
-                stage.read_lists()
-        for path in config.named_lists(self._values):
-            self._workdir.keep_copy(path)
+                Decisions(workdir, kind, paths).save()
+        for path in config.named_lists(self._config):
+            workdir.keep_copy(path)
+        if not self._options.force:
+            self._outputs.begin([stage for stage in self._chosen if isinstance(stage, Stage)])
+        try:
+            for command in dict.fromkeys(stage.command for stage in self._chosen):
+                self._run_command([stage for stage in self._chosen if stage.command == command], alone)
+        except Exception:
+            with suppress(OSError, How2Error):
+                if has_dataset:
+                    self._go_back(before)
+                elif self._on_trial:
+                    values = config.taken_back(config.remembered(workdir), before, [self._on_trial.name])
+                    config.remember(workdir, values)
+            raise
+        # After the last stage, the summary counts too, and once is enough if nothing has changed.
+        if not (self._idle and self._stages[-1] in self._chosen):
+            self._count()
+        if self._stages[-1] in self._chosen and not self._idle:
+            self._cache_table()
+        if not alone and self._stages[-1] in self._chosen:
+            say(summary.of_run(self._stages, self._idle))
+        elif self._stages[-1] in self._chosen:
+            say("\n".join(self._stages[-1].summary()))
+            if (behind := next_command(stage_statuses(self._stages))) not in (None, "run"):
+                say(f"Earlier stages are not up to date, and it lacks their results. Next: how2 {behind}")
+        elif has_dataset and not self._idle:
+            say("The dataset and its .scp files are out of date until `how2 run` has gone through the rest.")
 
-    def _run_command(self, command: str, only: Sequence[str], alone: bool) -> None:
-        if command == "fetch" and not self._config.fetch.has_sources:
-            raise How2Error(_NO_SOURCE)
-        stages = [stage for stage in self._stages if stage.command == command]
+    def _run_command(self, stages: list[BaseStage[Any]], alone: bool) -> None:
+        # A stage that nobody has asked for leaves no trace, unless the command is its own.
         per_video = [
-            stage for stage in stages if isinstance(stage, Stage) and stage.name in (only or [stage.name])
+            each for each in stages if isinstance(each, Stage) and not (each.is_unused and stages[1:])
         ]
-        for stage in per_video or stages:
-            with self._trying_model(stage, lambda: False):
-                stage.prepare()
+        for self._on_trial in per_video or stages:
+            self._on_trial.prepare()
         # Settings are kept once a stage has accepted them, so that a typing error does not stick.
         config.remember(self._workdir, self._values)
+        self._on_trial = None
         try:
             results = [self._run_stage(stage) for stage in per_video]
         except BaseException:
             with suppress(OSError):
-                self._finish(command, alone)
+                self._finish(stages)
             raise
-        self._finish(command, alone)
-        _raise_if_failed(command, results, alone, asked_for=bool(only))
+        self._finish(stages)
+        _raise_if_failed(results, alone and stages[0].command in COMMANDS, self._asked_for)
 
     def _run_stage(self, stage: Stage[Any]) -> tuple[Runner, StageStatus]:
         if not self._idle:
             self._count()
         runner = Runner(stage, self._outputs)
-        if runner.queue and stage in self._unannounced:
-            coming, self._unannounced = self._unannounced[self._unannounced.index(stage) :], []
-            # A later stage's damaged manifest is that stage's to mend.
-            with suppress(DamagedManifest):
-                announce(coming, set(runner.queue))
-        with self._trying_model(stage, lambda: runner.changes["done"] > 0):
+        self._runners.append(runner)
+        # A later stage's damaged manifest is that stage's to mend.
+        with suppress(DamagedManifest):
+            self._announce(runner)
+        try:
             status = runner.run(self._open_executor)
+        except How2Error:
+            # Only loading a model shows that it can be used.
+            self._on_trial = stage if stage.device and not runner.changes["done"] else None
+            raise
         self._idle &= not runner.changes.total()
-        say(summary.of_stage(runner, status))
+        if stage.enabled or stage.command in COMMANDS or runner.changes.total():
+            say(summary.of_stage(runner, status))
         return runner, status
 
-    @contextmanager
-    def _trying_model(self, stage: BaseStage[Any], has_worked: Callable[[], bool]) -> Iterator[None]:
-        """Take back a stage's new settings if its model fails. Only loading one shows that it can be used."""
-        try:
-            yield
-        except How2Error:
-            if isinstance(stage, Stage) and stage.device and not has_worked():
-                values = config.remembered(self._workdir)
-                values.pop(stage.name, None)
-                before = {name: each for name, each in self._remembered.items() if name == stage.name}
-                config.remember(self._workdir, values | before)
-            raise
+    def _announce(self, runner: Runner) -> None:
+        """Say once, before the work begins, which older results it may renew and what it will cost."""
+        stage, coming = runner.stage, self._chosen[self._chosen.index(runner.stage) :]
+        if not (work := {*runner.queue, *(runner.older if runner.will_renew else ())}):
+            return
+        if runner.will_renew and not self._is_renewal_announced:
+            self._is_renewal_announced = True
+            counts = [status for each, (status, _) in count_stages(self._stages) if each in coming[1:]]
+            say(
+                summary.of_renewal(
+                    {stage.name: len(runner.older)} | {each.name: each.older for each in counts}
+                )
+            )
+        # The videos' lengths are not known until they are fetched.
+        if not (self._is_estimated or isinstance(stage, SourceStage)):
+            self._is_estimated = True
+            announce([each for each in coming if isinstance(each, Stage)], work)
 
-    def _finish(self, command: str, alone: bool) -> None:
+    def _finish(self, stages: list[BaseStage[Any]]) -> None:
         """Publish a command's failures, and run its stages that take all the videos at once."""
-        self._write_failures(command)
-        self._stages[0].context.refresh()
-        for stage in self._stages:
-            if stage.command == command and isinstance(stage, CorpusStage):
-                is_dataset = stage.manifest is self._workdir.members
-                ran = run_on_corpus(stage, self._options.force or (is_dataset and self._options.resplit))
-                if is_dataset:
-                    self._report_dataset(ran, alone)
+        _write_failures(self._stages, stages[0].command)
+        if self._idle:
+            # No work has been done, so the input files need no second look.
+            stages[0].context.refresh_manifests()
+        else:
+            stages[0].context.refresh()
+        for stage in (each for each in stages if isinstance(each, CorpusStage)):
+            ran = run_on_corpus(stage, self._options.force or self._options.resplit)
+            if stage is self._stages[-1]:
+                self._idle &= not ran
+                if not ran:
+                    say(f"{stage.name}: nothing to do; the dataset is up to date.")
+                if not self._workdir.has_dataset():
+                    raise How2Error(
+                        "No sentence was kept, so there is no dataset. `how2 status` gives the reasons."
+                    )
 
-    def _report_dataset(self, written: bool, alone: bool) -> None:
-        self._idle &= not written
-        if not written:
-            say("assemble: nothing to do; the dataset is up to date.")
-        if alone:
-            say(summary.of_dataset(self._workdir))
-            if (behind := next_command(stage_statuses(self._stages))) not in (None, "run"):
-                say(f"Earlier stages are not up to date, and it lacks their results. Next: how2 {behind}")
-        if not any(member.split for member in self._workdir.members):
-            raise How2Error("No sentence was kept, so there is no dataset. `how2 status` gives the reasons.")
-
-    def _write_failures(self, command: str) -> None:
-        """Renew a command's rows in failures.jsonl. A video gets one, even if several stages failed."""
-        stages = [stage for stage in self._stages if stage.command == command and isinstance(stage, Stage)]
-        manifest = self._workdir.failures
-        manifest.mend()
-        before = list(manifest)
-        rows: dict[str, Failure] = {}
-        for stage in stages:
-            for failure in Ledger(self._workdir, stage.name, stage.manifest).failures():
-                rows[failure.video_id] = _joined(rows.get(failure.video_id), failure)
-        order = {stage.command: number for number, stage in enumerate(self._stages)}
-        others = [failure for failure in before if failure.stage != command and failure.stage in order]
-        after = sorted(
-            [*others, *rows.values()], key=lambda failure: (failure.video_id, order[failure.stage])
-        )
-        if after != before or not manifest.exists():
-            manifest.write([encode(after)])
+    def _go_back(self, before: Values) -> None:
+        """Put the settings and results of the last dataset back in use. What this run has made is held."""
+        workdir, now = self._workdir, config.remembered(self._workdir)
+        values = config.taken_back(now, before)
+        touched = {
+            each.stage.name: each.results for each in self._runners if each.queue or each.changes.total()
+        }
+        if values == now and not any(each.released for each in touched.values()):
+            return
+        config.remember(workdir, values)
+        stages = config.open_stages(workdir)
+        for stage in stages[:-1] if touched else ():
+            stage.context.refresh()
+            if isinstance(stage, CorpusStage):
+                run_on_corpus(stage)
+            elif isinstance(stage, Stage) and stage.name in touched:
+                Results(stage).restore(touched[stage.name])
+                _write_failures(stages, stage.command)
+        say("This command failed, so the dataset and settings are as they were. New sources and lists stay.")
 
     def _count(self) -> None:
         # A later stage's damaged manifest is that stage's to mend.
         with suppress(How2Error):
             count_stages(self._stages)
+
+    def _cache_table(self) -> None:
+        """Bring the table of sentences up to date, so that `stats` and a filter answer at once."""
+        # Arrow is slow to load.
+        from how2.pipeline.table import SentenceTable
+
+        with suppress(How2Error):
+            SentenceTable(self._stages[0].context)
 
     @contextmanager
     def _open_executor(self, videos: int, device: str | None) -> Iterator[Executor]:
@@ -226,7 +261,28 @@ class _Pipeline(ExitStack):
     @cached_property
     def _cluster(self) -> Executor:
         # It is started when it is first needed, and serves all stages.
+        if not (self._options.scheduler or is_trusted(self._workdir.root, self._config.cluster)):
+            raise How2Error(
+                f"{self._workdir.settings} would submit jobs that you have not set up for this work folder. "
+                "Give the `cluster` section with -c, or add `--forget cluster` to run on this machine."
+            )
         return self.enter_context(closing(DaskPool(self._options.scheduler, self._config.cluster)))
+
+
+def _write_failures(stages: Sequence[BaseStage[Any]], command: str) -> None:
+    """Renew a command's rows in failures.jsonl. A video gets one, even if several stages failed."""
+    manifest = stages[0].workdir.failures
+    manifest.mend()
+    before = list(manifest)
+    rows: dict[str, Failure] = {}
+    for stage in (each for each in stages if each.command == command and isinstance(each, Stage)):
+        for failure in Ledger(stage.workdir, stage.name, stage.manifest).failures():
+            rows[failure.video_id] = _joined(rows.get(failure.video_id), failure)
+    order = {stage.command: number for number, stage in enumerate(stages)}
+    others = [failure for failure in before if failure.stage != command and failure.stage in order]
+    after = sorted([*others, *rows.values()], key=lambda failure: (failure.video_id, order[failure.stage]))
+    if after != before or not manifest.exists():
+        manifest.write([encode(after)])
 
 
 def _joined(first: Failure | None, second: Failure) -> Failure:
@@ -237,15 +293,15 @@ def _joined(first: Failure | None, second: Failure) -> Failure:
     return msgspec.structs.replace(graver, detail=detail, retryable=retryable)
 
 
-def _raise_if_failed(
-    command: str, results: list[tuple[Runner, StageStatus]], alone: bool, asked_for: bool
-) -> None:
+def _raise_if_failed(results: list[tuple[Runner, StageStatus]], alone: bool, asked_for: bool) -> None:
     done, failed = (sum(runner.changes[what] for runner, _ in results) for what in ("done", "failed"))
     usable = [bool(runner.stage.manifest.blocks()) for runner, _ in results]
-    nothing_left = any(status.set_aside and not status.done for _, status in results) and not any(usable)
-    # Videos that have their own text go on without `transcribe`.
-    if (nothing_left and command != "transcribe") or (alone and failed and not done):
-        raise How2Error(f"Every video that `how2 {command}` tried was set aside.")
+    # The videos go on without an optional stage.
+    is_stuck = any(
+        each.set_aside and not each.done and not runner.stage.is_optional for runner, each in results
+    )
+    if (is_stuck and not any(usable)) or (alone and failed and not done):
+        raise AllSetAside(f"Every video that `how2 {results[0][0].stage.command}` tried was set aside.")
     if asked_for and any(
         runner.blocked and not has for (runner, _), has in zip(results, usable, strict=True)
     ):

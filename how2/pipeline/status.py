@@ -8,16 +8,14 @@ from typing import Any
 import msgspec
 
 from how2.common.files import write_bytes
-from how2.processing.sources.ids import read_register, register_path
+from how2.pipeline.config import named_lists
 from how2.records import Video
+from how2.runner.corpus import is_up_to_date, read_stamp, stamp_path
 from how2.runner.fingerprints import file_status, fingerprint
 from how2.runner.ledger import Ledger
-from how2.runner.plan import Plan, StageStatus, count_videos, is_up_to_date, read_stamp, stamp_path
-from how2.runner.stage import BaseStage, Stage
+from how2.runner.plan import Plan, StageStatus, count_videos
+from how2.runner.stage import BaseStage, CorpusStage, SourceStage, Stage
 from how2.stages import COMMANDS
-from how2.stages.assemble import Assemble
-from how2.stages.fetch import Fetch
-from how2.stages.transcribe import Transcribe
 
 # A stage's status, and its first waiting video.
 _Count = tuple[StageStatus, Video | None]
@@ -60,32 +58,26 @@ def count_stages(stages: Sequence[BaseStage[Any]]) -> list[tuple[BaseStage[Any],
     context = stages[0].context
     workdir, versions = context.workdir, [stage.version for stage in stages]
     context.refresh()
-    keys, manifests = {}, [workdir.failures.path, register_path(workdir)]
+    keys, shared = {}, [workdir.failures.path, *workdir.state.glob("*.json")]
+    shared += [*workdir.translations.glob("*.*"), *map(workdir.resolve, named_lists(context.config))]
     # Every key is taken before anything is read, so that a change meanwhile outdates the cache.
     for stage in stages:
         # A stage reads no later stage's manifest.
-        manifests.append(stage.manifest.path)
-        is_off = isinstance(stage, Transcribe) and not stage.settings.enabled
-        if isinstance(stage, Stage | Assemble) and not is_off:
-            paths = map(str, [*manifests, *_own_files(stage)])
+        shared.append(stage.manifest.path)
+        if (isinstance(stage, Stage) or stage is stages[-1]) and (stage.enabled or not stage.is_optional):
+            paths = map(str, [*shared, *_own_files(stage)])
             keys[stage] = fingerprint(versions, context.config, {path: file_status(path) for path in paths})
     return [(stage, _cached_count(stage, key)) for stage, key in keys.items()]
 
 
-def _own_files(stage: Stage[Any] | Assemble) -> list[Path]:
-    workdir = stage.workdir
-    by_people = [
-        *workdir.translations.glob("*.*"),
-        *map(workdir.resolve, stage.context.config.segment.corrections),
-    ]
-    if isinstance(stage, Stage):
-        return [*workdir.state.glob(f"{stage.name}.*"), *by_people]
-    written = map(workdir.resolve, read_stamp(stage).files)
-    return [stamp_path(stage), *by_people, *written]
+def _own_files(stage: BaseStage[Any]) -> list[Path]:
+    if isinstance(stage, CorpusStage):
+        return [stamp_path(stage), *map(stage.workdir.resolve, read_stamp(stage).files)]
+    return list(stage.workdir.ledgers.glob(f"{stage.name}.*"))
 
 
-def _cached_count(stage: Stage[Any] | Assemble, key: str) -> _Count:
-    path, files = stage.workdir.state / "cache" / f"{stage.name}.status", stage.context.files
+def _cached_count(stage: Any, key: str) -> _Count:
+    path, files = stage.workdir.cache / f"{stage.name}.status", stage.context.files
     with suppress(OSError, msgspec.DecodeError):
         saved, inputs, count = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, list[str], _Count])
         if saved == fingerprint(key, list(map(files.status, inputs))):
@@ -102,18 +94,18 @@ def _cached_count(stage: Stage[Any] | Assemble, key: str) -> _Count:
 def _count(stage: Stage[Any]) -> _Count:
     workdir = stage.workdir
     ledger = Ledger(workdir, stage.name, stage.manifest)
-    if not isinstance(stage, Fetch):
+    if not isinstance(stage, SourceStage):
         plan = Plan(stage, ledger)
-        waiting = plan.outdated | plan.to_threshold
+        waiting = plan.outdated | plan.to_judge
         first = next((video for video in plan.videos.values() if video.id in waiting), None)
         return count_videos(stage, ledger, plan.videos.keys(), waiting), first
     if workdir.videos.exists() and not ledger.exists():
         # Another program wrote videos.jsonl.
         return StageStatus(stage.name, stage.command, True, done=len(workdir.videos.blocks())), None
-    return count_videos(stage, ledger, set(read_register(workdir).wanted), ledger.lost()), None
+    return count_videos(stage, ledger, set(stage.video_ids()), ledger.lost()), None
 
 
-def _count_dataset(stage: Assemble) -> StageStatus:
+def _count_dataset(stage: CorpusStage[Any]) -> StageStatus:
     status = StageStatus(stage.name, stage.command, is_up_to_date(stage))
     if not status.started:
         status.waiting = len(stage.context.videos)

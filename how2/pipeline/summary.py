@@ -2,27 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from msgspec import Struct, field
-
-from how2.common.console import counted, disk_size, duration, first_few, listed, table
+from how2.common.console import counted, disk_size, first_few, listed
 from how2.common.reasons import describe
-from how2.processing.translation.tracks import ALL
-from how2.records import SPLITS, Failure, Tally
+from how2.pipeline.status import stage_statuses
+from how2.records import Failure
+from how2.runner.held import Held
 from how2.runner.plan import StageStatus
 from how2.runner.runner import Runner
-from how2.workdir.folder import Workdir
+from how2.runner.stage import BaseStage, Stage
 
 _EXAMPLES_PER_REASON = 3
 
 
-class _Verdict(Struct):
-    keep: bool
-    reason: str | None = None
+@dataclass
+class HeldKind:
+    """The held results of one kind: the videos that they were made from, and their bytes."""
 
-
-class _Translated(Struct):
-    translations: dict[str, str] = field(default_factory=dict)
+    videos: set[str] = field(default_factory=set)
+    size: int = 0
 
 
 def of_stage(runner: Runner, status: StageStatus) -> str:
@@ -33,71 +33,66 @@ def of_stage(runner: Runner, status: StageStatus) -> str:
         state = f"{counted(status.done, 'video')} up to date"
         done.append(f"nothing to do; {state if status.done or failures else runner.stage.nothing_to_do}")
     lines = [f"{status.name}: {', '.join(done)}."] if done else []
-    lines += [
-        f"{status.name}: {counted(n, 'video')} left waiting. {why}" for why, n in runner.blocked.items()
-    ]
+    for why, number in Counter(runner.blocked.values()).items():
+        lines.append(f"{status.name}: {counted(number, 'video')} left waiting. {why}")
     return "\n".join(lines + [f"  {line}" for line in _by_reason(failures, in_detail=bool(changes))])
 
 
-def of_dataset(workdir: Workdir) -> str:
-    """Return a table of the splits' sizes, and the count of the videos that were left out."""
-    sizes: dict[str, Tally] = defaultdict(Tally)
-    without_sound = 0.0
-    left_out: Counter[str | None] = Counter()
-    with_clips = workdir.clips.blocks()
-    for member in workdir.members:
-        if not member.split:
-            left_out[member.reason] += 1
-        elif member.video_id in with_clips:
-            sizes[member.split].add(1, len(member.sentences), member.seconds)
-        else:
-            sizes[member.split].add(1, len(member.sentences))
-            without_sound += member.seconds
-    rows = [
-        (name, f"{size.videos:,}", f"{size.sentences:,}", duration(size.seconds) if size.seconds else "none")
-        for name in SPLITS
-        if (size := sizes.get(name))
-    ]
-    lines = [table([("split", "videos", "sentences", "speech"), *rows], "<>>>")] if rows else []
-    if without_sound:
-        lines.append(f"Sentences that span {duration(without_sound)} have times, but no sound.")
-    if left_out:
-        lines.append(f"Left out of the dataset: {counted(left_out.total(), 'video')} ({listed(left_out)}).")
-    return "\n".join(lines + ([f"The dataset is in {workdir.dataset}."] if rows else []))
-
-
-def of_run(workdir: Workdir, idle: bool) -> str:
+def of_run(stages: Sequence[BaseStage[Any]], idle: bool) -> str:
     """Return the last words of `how2 run`: the dataset's size, and all that was left out of it."""
+    workdir = stages[0].workdir
     if idle:
-        return f"\nNothing to do: {workdir.root} is up to date."
-    lines = ["", of_dataset(workdir)]
-    if rejected := Counter(row.reason for row in workdir.alignments.skim(_Verdict) if not row.keep):
-        lines.append(
-            f"Rejected by the aligner: {counted(rejected.total(), 'sentence')} ({listed(rejected)})."
-        )
-    failures = list(workdir.failures)
-    lines += [line[0].upper() + line[1:] for line in _by_reason(failures, in_detail=False)]
-    if failures or rejected:
-        lines.append(f"Every reason in full is in {workdir.failures.path.parent}, and in `how2 report`.")
-    return "\n".join(lines)
+        lines = [f"Nothing to do: {workdir.root} is up to date."]
+    else:
+        notes = [line for stage in stages[:-1] for line in stage.summary()]
+        notes += [line[0].upper() + line[1:] for line in _by_reason(workdir.failures, in_detail=False)]
+        where = f"Every reason in full is in {workdir.failures.path.parent}, and in `how2 report`."
+        lines = [*stages[-1].summary(), *notes, *([where] if notes else [])]
+    return "\n".join(
+        ["", *lines, *filter(None, [of_older(stage_statuses(stages)), of_held(held_kinds(stages))])]
+    )
 
 
-def of_translations(workdir: Workdir, wanted: Sequence[str]) -> str:
-    """Return how many sentences got a translation from subtitles, in each language that was asked for."""
-    counts = Counter(dict.fromkeys((code for code in wanted if code != ALL), 0))
-    counts.update(code for row in workdir.sentences.skim(_Translated) for code in row.translations)
-    return f"Sentences with a translation from subtitles: {listed(counts) or 'none'}."
-
-
-def of_held(sizes: Mapping[str, int]) -> str:
-    """Return what to say of the videos whose results are held, given the bytes of each one's files."""
-    if not sizes:
+def of_older(statuses: Iterable[StageStatus]) -> str:
+    """Return what to say of the results that another version made, if there are any."""
+    if not (older := {each.name: each.older for each in statuses if each.older}):
         return ""
-    shown = first_few(list(sizes), _EXAMPLES_PER_REASON)
-    videos, size = counted(len(sizes), "video"), disk_size(sum(sizes.values()))
     return (
-        f"Held, and left out of the dataset: {size} made from {videos} ({shown}) whose files are missing. "
-        "Bring them back and run again, or delete it with `how2 clean`."
+        f"Videos with results of an older version of how2: {listed(older)}. `how2 run --renew` makes those "
+        "again and keeps people's work. So does any run that would put new results beside them."
+    )
+
+
+def of_renewal(older: Mapping[str, int]) -> str:
+    """Return what to say before a run renews results, given each stage's number of older ones."""
+    return (
+        f"Videos with results of an older version of how2: {listed(+Counter(older))}. So as not to mix "
+        "versions, each stage that makes a new result will renew its older ones. People's work is kept."
+    )
+
+
+def held_kinds(stages: Sequence[BaseStage[Any]]) -> dict[str, HeldKind]:
+    """Return the held results by their kind."""
+    kinds: dict[str, HeldKind] = defaultdict(HeldKind)
+    for stage in (each for each in stages if isinstance(each, Stage)):
+        for video_id, size in Held(stage).sizes().items():
+            kinds[stage.results].videos.add(video_id)
+            kinds[stage.results].size += size
+    return kinds
+
+
+def of_held(kinds: Mapping[str, HeldKind]) -> str:
+    """Return what to say of the held results, if there are any."""
+    if not kinds:
+        return ""
+    videos = sorted({video for each in kinds.values() for video in each.videos})
+    size, shown = (
+        disk_size(sum(each.size for each in kinds.values())),
+        first_few(videos, _EXAMPLES_PER_REASON),
+    )
+    return (
+        f"Held, and no longer in use: {size} of {', '.join(kinds)}, from {counted(len(videos), 'video')} "
+        f"({shown}). It is used again if its files and settings come back, and `how2 clean` deletes it."
     )
 
 

@@ -20,7 +20,9 @@ _CLUSTER_CLASSES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGEClu
 class ClusterSettings(Settings, frozen=True):
     """The batch queue to which how2 submits Dask workers, if any."""
 
+    # The batch queue to submit workers to.
     kind: Literal["slurm", "pbs", "sge"] | None = None
+    # How many jobs to submit.
     jobs: Count = 1
     # Passed to dask-jobqueue's cluster class: cores, memory, queue, walltime and so on.
     options: dict[str, Any] = {}
@@ -94,8 +96,8 @@ def _start_cluster(settings: ClusterSettings) -> Any:
         cluster.sync(submit)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise How2Error(
-            f"Cannot start {settings.kind} jobs: {error}\nCorrect the `cluster` section of the work folder's "
-            "settings.yaml, or delete it to run on this machine."
+            f"Cannot start {settings.kind} jobs: {error}\nGive a corrected `cluster` section with -c, or add "
+            "`--forget cluster` to run on this machine."
         ) from error
     return cluster
 

@@ -3,9 +3,10 @@
 import os
 import subprocess
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
-from typing import Protocol
+from typing import Any, Protocol
 
 from how2.common.errors import Unusable
 from how2.runner.worker import THREAD_VARIABLES, Job, Result, Worker, WorkerDied, run_job
@@ -14,6 +15,10 @@ from how2.runner.worker import THREAD_VARIABLES, Job, Result, Worker, WorkerDied
 _WORKERS_PER_GPU = 4
 # How long `finished` waits, which is how late a time limit or a new Dask worker may be noticed.
 POLL_SECONDS = 1
+# Windows cannot wait for more than 63 handles at once.
+_PIPES_PER_WAIT = 60
+# With more pipes than that, how long each group of them is waited for in its turn.
+_GROUP_WAIT_SECONDS = 0.01
 
 
 class Executor(Protocol):
@@ -55,7 +60,7 @@ class LocalPool:
         self._running[number] = job, time.monotonic()
 
     def finished(self) -> list[tuple[Job, Result]]:
-        ready = wait([self._workers[number].pipe for number in self._running], POLL_SECONDS)
+        ready = ready_pipes([self._workers[number].pipe for number in self._running], POLL_SECONDS)
         ended = []
         for number, (job, started) in list(self._running.items()):
             if self._workers[number].pipe in ready:
@@ -111,6 +116,18 @@ class InProcess:
 
     def close(self) -> None:
         pass
+
+
+def ready_pipes(pipes: Sequence[Any], seconds: float) -> list[Any]:
+    """Wait at most `seconds` for one of any number of pipes to be readable, and return all that are."""
+    if len(pipes) <= _PIPES_PER_WAIT:
+        return wait(pipes, seconds)
+    groups = [pipes[start : start + _PIPES_PER_WAIT] for start in range(0, len(pipes), _PIPES_PER_WAIT)]
+    deadline, ready = time.monotonic() + seconds, list[Any]()
+    while not ready and time.monotonic() < deadline:
+        for group in groups:
+            ready += wait(group, 0 if ready else _GROUP_WAIT_SECONDS)
+    return ready
 
 
 def local_pool(jobs: int, videos: int, device: str | None) -> LocalPool:

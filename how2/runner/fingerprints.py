@@ -1,4 +1,4 @@
-"""Fingerprints and content hashes, which tell when an input or an output has changed."""
+"""XXH3 hashes of values, input files and output folders, which tell when any of them has changed."""
 
 import hashlib
 import os
@@ -14,13 +14,7 @@ from how2.common.console import say
 from how2.common.files import digest, sha256, write_bytes
 from how2.workdir.folder import Workdir
 
-# Existing work folders know a larger input by its size and evenly spaced samples. So that is still its hash,
-# unless another content has been seen with the same samples, as after a bleep.
-_SAMPLES = 64
-_SAMPLE_BYTES = 1 << 16
-_LARGE = _SAMPLES * _SAMPLE_BYTES
-# Reading this many bytes takes long enough to need a word of explanation.
-_LONG_READ = 5 << 30
+_ANNOUNCE_READING_AFTER_BYTES = 5 << 30
 
 # A file's size in bytes, and when it last changed in nanoseconds.
 FileStatus = tuple[int, int]
@@ -48,14 +42,18 @@ def content_hash(path: Path) -> str:
         return hashlib.file_digest(file, xxh3_64).hexdigest()
 
 
+class _Index(msgspec.Struct):
+    # Each path's size, time of last change and content hash.
+    files: dict[str, tuple[int, int, str]] = {}
+    # The SHA-256 of each content hash for which it was asked.
+    sha256: dict[str, str] = {}
+
+
 class FileHashes:
     """The content hashes of input files. A file is read again only when its size or a time stamp changes."""
 
     def __init__(self, workdir: Workdir) -> None:
         self._workdir = workdir
-        self._path = workdir.state / "cache" / "files.index"
-        self._whole_path = workdir.state / "large-files.index"
-        self._sha256_path = workdir.state / "cache" / "sha256.index"
         self._changed = False
         self._bytes_read = 0
         # Five stages ask about the same media.
@@ -70,29 +68,45 @@ class FileHashes:
         self.asked.append(path)
         if (status := self.status(path)) is None:
             return None
-        known = self._known.get(path)
-        # `status` is not made to wait for the files that an earlier release has only sampled.
-        only_sampled = known and known[0] > _LARGE and self._workdir.is_locked and known[2] not in self._whole
-        if known is None or known[:2] != status or only_sampled:
+        known = self._index.files.get(path)
+        if known is None or known[:2] != status:
+            if self._bytes_read < _ANNOUNCE_READING_AFTER_BYTES <= self._bytes_read + status[0]:
+                say("Reading each new or changed input in full, so that any later edit is noticed.")
+            self._bytes_read += status[0]
             try:
-                known = self._known[path] = (*status, self._hash(self._workdir.resolve(path), status[0]))
+                # A pipe has no size, and reading it would never end.
+                found = content_hash(self._workdir.resolve(path)) if status[0] else digest(b"")
             except OSError:
                 return None
-            self._changed = True
-        return known[2]
+            self.note(path, status, found)
+        return self._index.files[path][2]
+
+    def note(self, path: str, status: FileStatus, found: str) -> None:
+        """Record the content hash of a file that has this size and time."""
+        self._index.files[path], self._changed = (*status, found), True
 
     def sha256(self, path: str) -> str | None:
         """Return a file's SHA-256, which is computed once for each content, or None if it cannot be read."""
-        if (known := self(path)) is not None and known not in self._sha256:
-            self._sha256[known], self._changed = sha256(self._workdir.resolve(path)), True
-        return known and self._sha256[known]
+        if (known := self(path)) is not None and known not in self._index.sha256:
+            self._index.sha256[known], self._changed = sha256(self._workdir.resolve(path)), True
+        return known and self._index.sha256[known]
 
     def of_model(self, name: str) -> Any:
         """Return what identifies a model: the hashes of a folder's files, or else its name on the hub."""
         if not Path(name).is_absolute():
             return name
         self.asked.append(name)
-        return [self(str(path)) for path in sorted(Path(name).glob("[!.]*")) if path.is_file()]
+        return [self(str(path)) for path in self.model_files(name)]
+
+    def model_files(self, folder: str) -> list[Path]:
+        """Return the files in a model's folder, or the one file that is the model."""
+        if Path(folder).is_file():
+            return [Path(folder)]
+        return [path for path in sorted(Path(folder).glob("[!.]*")) if path.is_file()]
+
+    def last_seen(self, path: str) -> str | None:
+        """Return a file's hash, or if it has gone the hash that it had last."""
+        return self(path) or (self._index.files[path][2] if path in self._index.files else None)
 
     def status(self, path: str) -> FileStatus | None:
         """Return a file's size and time as they were when first asked for since `refresh`."""
@@ -108,52 +122,18 @@ class FileHashes:
         """Keep the hashes for the next command, unless the folder is read-only."""
         if self._changed:
             with suppress(OSError):
-                write_bytes(self._whole_path, _encode(self._whole))
-                write_bytes(self._path, _encode(self._known))
-                if self._sha256:
-                    write_bytes(self._sha256_path, _encode(self._sha256))
+                write_bytes(self._path, _encode(self._index))
             self._changed = False
 
-    def _hash(self, path: Path, size: int) -> str:
-        if self._bytes_read < _LONG_READ <= self._bytes_read + size:
-            say("Reading each new or changed input in full, so that any later edit is noticed.")
-        self._bytes_read += size
-        whole = content_hash(path) if size else digest(b"")
-        if size <= _LARGE:
-            return whole
-        sampled = _sampled_hash(path, size)
-        chosen = sampled if self._whole.get(sampled, whole) == whole else whole
-        self._whole[chosen] = whole
-        return chosen
+    @property
+    def _path(self) -> Path:
+        return self._workdir.cache / "hashes.index"
 
     @cached_property
-    def _known(self) -> dict[str, tuple[int, int, str]]:
-        """Each path's size, time of last change and hash."""
-        return _read_index(self._path, dict[str, tuple[int, int, str]])
-
-    @cached_property
-    def _sha256(self) -> dict[str, str]:
-        return _read_index(self._sha256_path, dict[str, str])
-
-    @cached_property
-    def _whole(self) -> dict[str, str]:
-        """For each hash that a large file has been given, the hash of all its bytes."""
-        return _read_index(self._whole_path, dict[str, str])
-
-
-def _read_index(path: Path, kind: Any) -> Any:
-    with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
-        return msgspec.msgpack.decode(path.read_bytes(), type=kind)
-    return {}
-
-
-def _sampled_hash(path: Path, size: int) -> str:
-    total = xxh3_64(str(size).encode())
-    with path.open("rb") as file:
-        for number in range(_SAMPLES):
-            file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
-            total.update(file.read(_SAMPLE_BYTES))
-    return total.hexdigest()
+    def _index(self) -> _Index:
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.msgpack.decode(self._path.read_bytes(), type=_Index)
+        return _Index()
 
 
 class FolderHash(msgspec.Struct, array_like=True, gc=False):
@@ -174,14 +154,22 @@ def hash_listing(folder: str) -> str:
     return fingerprint(file_sizes(folder))
 
 
-def file_sizes(folder: str) -> list[tuple[str, int]]:
+def file_sizes(folder: str, follow_links: bool = True) -> list[tuple[str, int]]:
     """Return the name and the size in bytes of every file below a folder, sorted."""
     sizes = []
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         # File browsers leave files of their own in any folder that they show.
         for entry in (each for each in entries if each.name[0] != "." and each.name != "Thumbs.db"):
             if entry.is_dir():
-                sizes += [(f"{entry.name}/{inner}", size) for inner, size in file_sizes(entry.path)]
+                below = file_sizes(entry.path, follow_links)
+                sizes += [(f"{entry.name}/{inner}", size) for inner, size in below]
             else:
-                sizes.append((entry.name, entry.stat().st_size))
+                sizes.append((entry.name, entry.stat(follow_symlinks=follow_links).st_size))
     return sorted(sizes)
+
+
+def folder_size(path: str | Path) -> int:
+    """Return the bytes of all the files below a folder, or those of a file, or 0 if there is neither."""
+    if os.path.isdir(path):  # noqa: PTH112 - a Path per video is slow
+        return sum(size for _, size in file_sizes(str(path), follow_links=False))
+    return (file_status(str(path)) or (0, 0))[0]

@@ -26,12 +26,16 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     """What one video's result was made from, and the hashes of that result."""
 
     fingerprint: str
-    # The fingerprint of the stage's threshold.
+    # The fingerprint of the stage's thresholds.
     threshold: str
     # None if the video has no rows, or no files.
     rows: str | None
     files: FolderHash | None
     failure: Failure | None
+    # The stage's version when it made the result.
+    version: int = 1
+    # For a stage with `cheap_inputs`, the fingerprint without them.
+    costly_fingerprint: str | None = None
 
 
 class _Header(msgspec.Struct, array_like=True):
@@ -46,8 +50,8 @@ class Ledger:
     """One stage's entry for each video, including those that are still in the journal."""
 
     def __init__(self, workdir: Workdir, name: str, manifest: Manifest[Any]) -> None:
-        self._path = workdir.state / f"{name}.ledger"
-        self._journal = workdir.state / f"{name}.journal"
+        self._path = workdir.ledgers / f"{name}.ledger"
+        self._journal = workdir.ledgers / f"{name}.journal"
         self.manifest = manifest
         self.entries: dict[str, Entry] = {}
         # Where the journal holds a video's rows: offset and size.

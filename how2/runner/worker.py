@@ -13,11 +13,12 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from tqdm import tqdm
+
 from how2.common.errors import Flag, How2Error, Unusable, disk_is_full
 from how2.common.logs import bug_report, redact, set_verbose
-from how2.records import Video
 from how2.runner.fingerprints import FolderHash, hash_folder
-from how2.runner.stage import Stage
+from how2.runner.stage import Inputs, Stage
 from how2.workdir.manifest import encode
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -28,9 +29,7 @@ class Job:
     """One stage's work on one video."""
 
     stage: Stage[Any]
-    video: Video
-    # What `stage.load` returned.
-    loaded: Any
+    inputs: Inputs
     scratch: Path
     time_limit: float | None
     device: str | None
@@ -58,7 +57,7 @@ def run_job(job: Job, threads: int) -> Result:
     stage.threads = threads
     set_verbose(stage.options.verbose)
     try:
-        rows, problem = separate(stage.apply_threshold(job.video, list(stage.process(job.loaded, folder))))
+        rows, problem = separate(stage.judge(job.inputs, list(stage.process(job.inputs, folder))))
         return Result(rows, problem, folder, hash_folder(folder) if any(folder.iterdir()) else None)
     except Unusable as unusable:
         return Result(problem=unusable, folder=folder)
@@ -159,6 +158,8 @@ def _serve(pipe: Connection, environment: Mapping[str, str]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # A stage may start processes of its own, which a daemon may not.
     multiprocessing.current_process().daemon = False
+    # tqdm's own lock is a semaphore, which Python reports as leaked when the worker is killed.
+    tqdm.set_lock(threading.RLock())
     answer: tuple[Any, Exception | None]
     with suppress(EOFError, ConnectionError):
         while True:

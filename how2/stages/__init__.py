@@ -29,8 +29,18 @@ COMMANDS = {
     ),
     "cut": Command(["cut.Cut"], "Write a WAV and an MP4 for each kept sentence.", "After cutting"),
     "extract-features": Command(
-        ["speech.Speech", "visual.Visual", "text.Text", "features.JoinFeatures"],
-        "Compute speech, visual and text features.",
+        [
+            "speech.Speech",
+            "visual.Visual",
+            "text.Text",
+            "diarize.Diarize",
+            "quality.Quality",
+            "crosstalk.Crosstalk",
+            "faces.Faces",
+            "features.JoinFeatures",
+            "speakers.LinkSpeakers",
+        ],
+        "Compute speech, visual and text features, and find speakers.",
         "After features",
     ),
     "assemble": Command(

@@ -1,6 +1,7 @@
 """The `align` stage: give every word its times, and every sentence a score that decides if it is kept."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -10,16 +11,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from how2.common.console import counted, listed
 from how2.common.errors import Flag, How2Error, Unusable
 from how2.common.settings import Device, File, Model, NotNegative, Option, Positive, Settings
 from how2.processing.alignment import aligners
 from how2.processing.alignment.labels import label_sentences
+from how2.processing.alignment.phones import PhoneSet, in_phone_set
 from how2.processing.alignment.result import AlignerOptions
+from how2.processing.decisions.corrections import rejected_after_correction
 from how2.processing.recognition import machine_text
-from how2.processing.sources.recipe import read_entry
+from how2.processing.sources.recipe import has_alignments, read_entry
+from how2.processing.text.language import base_language
 from how2.records import Alignment, Sentence, Video
-from how2.runner.stage import Cost, Rows, Stage
-from how2.stages.transcribe import lacks_text
+from how2.runner.stage import Context, Cost, Inputs, Stage
+from how2.workdir.columns import Column
 
 _DEFAULTS = AlignerOptions()
 _CONFIDENT = 0.5
@@ -44,8 +49,15 @@ class AlignSettings(Settings, frozen=True):
     aligner: Annotated[_AlignerName, Option("--aligner", "ctc needs the neural extra.")] = "gmm"
     model: Annotated[Model, Option("--model", "The ctc aligner's wav2vec2-style model.")] = _DEFAULTS.model
     lexicon: Annotated[File | None, Option("--lexicon", "More pronunciations for the gmm aligner.")] = None
+    refine_edges: Annotated[
+        bool,
+        Option("--refine-edges/--no-refine-edges", "Use gmm's edge network, which bars commercial use."),
+    ] = True
+    phone_set: Annotated[
+        PhoneSet, Option("--phone-set", "How English phones are written. Only gmm gives phones.")
+    ] = "arpabet"
     min_score: Annotated[
-        float, Meta(ge=0, le=1), Option("--min-score", "Keep sentences that score this.", "SCORE")
+        float, Meta(ge=0, le=1), Option("--min-score", "Keep sentences that score at least this.", "SCORE")
     ] = _CONFIDENT
     min_machine_score: Annotated[
         float, Meta(ge=0, le=1), Option("--min-machine-score", "The same for machine text.", "SCORE")
@@ -65,7 +77,7 @@ class AlignSettings(Settings, frozen=True):
     ] = None
     max_pause: Annotated[
         NotNegative | None, Option("--max-pause", "Reject those with a longer pause.", "SECONDS")
-    ] = None
+    ] = 5.0
     min_duration: Annotated[
         NotNegative | None, Option("--min-duration", "Reject shorter clips.", "SECONDS")
     ] = None
@@ -73,16 +85,19 @@ class AlignSettings(Settings, frozen=True):
         None
     )
     keep_incomplete: Annotated[
-        bool, Option("--keep-incomplete/--drop-incomplete", "Sentences that hide a word, as [ __ ] does.")
-    ] = True
+        bool,
+        Option("--keep-incomplete/--drop-incomplete", "Keep sentences that hide a word, as [ __ ] does."),
+    ] = False
+    # The seconds added to each end of a sentence.
     padding: NotNegative = _DEFAULTS.padding
+    # Where the ctc aligner runs: auto, cpu, cuda or cuda:N.
     device: Device = "auto"
 
 
-class _Measured(Struct):
-    video_id: str
-    score: float | None
-    longest_pause: float | None = None
+class _Verdict(Struct):
+    keep: bool
+    reason: str | None = None
+    written: str | None = None
 
 
 class Align(Stage[AlignSettings]):
@@ -90,78 +105,98 @@ class Align(Stage[AlignSettings]):
 
     name = "align"
     settings_type = AlignSettings
-    reads = ("sentences",)
-    writes = "alignments"
+    version = 3
+    thresholds = (
+        *("min_score", "min_machine_score", "min_confidence", "keep_incomplete"),
+        *("max_unheard", "max_untranscribed", "max_pause", "min_duration", "max_duration"),
+        "phone_set",
+    )
+    shared_settings = ("language",)
+    inputs = {
+        "videos": ("media", "audio_track", "other_tracks", "time_shift"),
+        "sentences": (
+            *("id", "text", "start", "end", "fixed_times", "speaker", "incomplete", "confidence"),
+            "speaker_origin",
+        ),
+    }
+    needs = ("sentences",)
+    writes = results = "alignments"
     nothing_to_do = "no video has both sound and sentences"
+    columns = (
+        Column("start", float, "s", "Where the clip starts in its video."),
+        Column("end", float, "s", "Where the clip ends in its video."),
+        Column("duration", float, "s", "The clip's length."),
+        Column(
+            "score", float, "0 to 1", "The aligner's confidence that the text is spoken.", "alignment.score"
+        ),
+        Column("unheard", int, "words", "The written words that are not heard."),
+        Column(
+            "untranscribed", float, "s", "Speech in the clip that has no text.", "alignment.untranscribed"
+        ),
+        Column(
+            "longest_pause", float, "s", "The longest pause between its words.", "alignment.longest_pause"
+        ),
+    )
 
-    @property
-    def device(self) -> str | None:
-        return self.settings.device if self._is_neural else None
-
-    @property
-    def threshold(self) -> Any:
-        settings = self.settings
-        machine = settings.min_machine_score, settings.min_confidence
-        filters = (
-            *self._limits,
-            settings.min_duration,
-            settings.max_duration,
-            settings.keep_incomplete and None,
-        )
-        # The ledgers of existing work folders hold the score alone.
-        if any(each is not None for each in filters):
-            return settings.min_score, *machine, *filters
-        is_default = machine == (machine_text.MIN_SCORE, machine_text.MIN_CONFIDENCE)
-        return settings.min_score if is_default else (settings.min_score, *machine)
+    def __init__(self, context: Context, command: str, settings: AlignSettings) -> None:
+        super().__init__(context, command, settings)
+        # Every variety of English has the same dictionary.
+        self.language = "en" if base_language(self.language) == "en" else self.language
+        self.device = settings.device if self._is_neural else None
 
     def check(self) -> None:
         aligners.check(self._aligner_options())
         if (self.settings.min_duration or 0) > (self.settings.max_duration or math.inf):
             raise How2Error("--min-duration is above --max-duration, so no sentence could be kept.")
 
-    def prepare(self) -> None:
-        super().prepare()
-        if any(limit is not None for limit in self._limits):
-            # An earlier release did not measure what these filters need.
-            self.manifest.mend()
-            rows = self.manifest.skim(_Measured)
-            self.damaged = {
-                row.video_id for row in rows if row.score is not None and row.longest_pause is None
-            }
+    def applies(self, video: Video) -> bool:
+        return bool(video.media) and super().applies(video)
 
-    def settings_used(self) -> Any:
-        settings, files = self.settings, self.context.files
-        model = files.of_model(settings.model) if self._is_neural else None
-        return self.language, settings.aligner, model, files(self._lexicon), settings.padding
+    def other_inputs(self, video: Video) -> dict[str, Any]:
+        return {"recipe": has_alignments(video) and self.context.files(video.recipe)}
 
-    def depends_on(self, video: Video) -> Any:
-        sentences = self.context.block("sentences", video)
-        if not (video.media and sentences):
-            return None
-        # The verdicts on machine text also depend on its confidence.
-        is_machine = self.context.config.transcribe.enabled and lacks_text(video)
-        inputs = sentences.digest if is_machine else sentences.content_hash, self.context.sound(video)
-        more = sentences.optional_hash, video.published and self.context.files(video.recipe)
-        return *inputs, *filter(None, more)
+    def summary(self) -> Iterator[str]:
+        verdicts = Counter(
+            (row.keep, row.reason, row.written is not None) for row in self.manifest.skim(_Verdict)
+        )
+        if changed := verdicts[True, None, True]:
+            yield f"Labels that differ from your text, which `written` holds: {counted(changed, 'sentence')}."
+        if rejected := Counter(reason for keep, reason, _ in verdicts.elements() if not keep):
+            yield f"Rejected by the aligner: {counted(rejected.total(), 'sentence')} ({listed(rejected)})."
+            yield from rejected_after_correction(self.workdir).splitlines()
 
     def cost(self, video: Video) -> Cost:
-        return Cost() if video.published else Cost(1000 if self._is_neural else 25, 0.5)
+        return Cost() if has_alignments(video) else Cost(1000 if self._is_neural else 25, 0.5)
 
-    def process(self, rows: Rows, folder: Path) -> Iterable[Alignment]:
+    def process(self, inputs: Inputs, folder: Path) -> Iterable[Alignment]:
+        from how2.processing.alignment.channels import label_by_channel
+        from how2.processing.audio_matching.sound_tracks import track_with_speech, track_with_text
         from how2.processing.media.audio import stream_audio
 
-        if rows.video.published:
-            entry = read_entry(self.workdir, rows.video)
+        video, sentences = inputs.video, inputs["sentences"]
+        if has_alignments(video):
+            entry = read_entry(self.workdir, video)
             return map(entry.in_media, entry.alignments)
+        media, load = self.workdir.resolve(str(video.media)), partial(_load_aligner, self._aligner_options())
         # The gmm aligner's model hears nothing above 6.8 kHz.
-        media = self.workdir.resolve(str(rows.video.media))
-        audio = stream_audio(media, rough=not self._is_neural, track=rows.video.audio_track)
-        return label_sentences(partial(_load_aligner, self._aligner_options()), audio, rows.sentences)
+        audio = partial(stream_audio, media, rough=not self._is_neural)
+        if any(each.confidence is not None for each in sentences):
+            # Machine text belongs to the track that `transcribe` took.
+            track = track_with_speech(video, media)
+        else:
+            track = track_with_text(video, lambda each: load().align(audio(track=each), sentences).score)
 
-    def apply_threshold(self, video: Video, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
-        settings = self.settings
-        is_needed = lacks_text(video) or not settings.keep_incomplete
-        sentences = {each.id: each for each in self.workdir.sentences.of(video.id)} if is_needed else {}
+        def label(some: Sequence[Sentence], channel: int | None) -> list[Alignment]:
+            return label_sentences(load, audio(track=track, channel=channel), some)
+
+        rows = label_by_channel(label, sentences, media, track)
+        return rows if track == video.audio_track else [replace(row, audio_track=track) for row in rows]
+
+    def judge(self, inputs: Inputs, rows: Sequence[Alignment]) -> Iterator[Alignment | Unusable]:
+        video, settings = inputs.video, self.settings
+        sentences = {each.id: each for each in inputs["sentences"]}
+        if base_language(self.language) == "en":
+            rows = [replace(row, words=in_phone_set(row.words, settings.phone_set)) for row in rows]
         reasons = [_rejection(row, sentences.get(row.id), settings) for row in rows]
         yield from (replace(row, keep=not why, reason=why) for row, why in zip(rows, reasons, strict=True))
         if all(reasons) and (filtered := set(reasons) - {*_NOT_TIMED, _DOUBTFUL, "low_score"}):
@@ -170,20 +205,18 @@ class Align(Stage[AlignSettings]):
                 f"No sentence passes the filters: {', '.join(sorted(map(str, filtered)))}.",
             )
         elif all(reasons) and any(each.confidence is not None for each in sentences.values()):
-            yield Unusable(_DOUBTFUL, "Whisper is unsure of every sentence, or the aligner does not hear it.")
+            yield Unusable(_DOUBTFUL, "Every sentence has a low confidence, or the aligner does not hear it.")
         elif all(reasons):
             best = f"the best scores {max(row.score or 0 for row in rows):.2f}"
             detail = f"No sentence was found in the audio: {best}, and {settings.min_score} is needed."
             yield Unusable("not_aligned", detail)
         elif video.time_shift is not None and (absent := sum(row.start is None for row in rows)):
-            detail = f"Shifted by {video.time_shift:+.2f} s, it lacks {absent} of {len(rows)} sentences."
+            detail = (
+                f"{absent} of {len(rows)} sentences are cut, muted or replaced in the copy, and get no clip."
+            )
             yield Flag("sentences_cut_out", detail)
-        elif video.is_how2 and (problem := _timeline_mismatch(rows) or _ends_early(video, rows)):
+        elif not has_alignments(video) and (problem := _timeline_mismatch(rows) or _ends_early(video, rows)):
             yield Flag("timeline_mismatch", problem)
-
-    @property
-    def _limits(self) -> tuple[float | None, ...]:
-        return self.settings.max_unheard, self.settings.max_untranscribed, self.settings.max_pause
 
     @property
     def _is_neural(self) -> bool:
@@ -200,6 +233,7 @@ class Align(Stage[AlignSettings]):
             language=self.language,
             model=settings.model,
             lexicon=self._lexicon and self.workdir.address(self._lexicon),
+            refine_edges=settings.refine_edges,
             padding=settings.padding,
             device=settings.device,
             threads=self.threads,

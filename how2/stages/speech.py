@@ -9,10 +9,10 @@ import numpy as np
 from how2.common.errors import Flag, Unusable
 from how2.common.settings import Option, Settings
 from how2.processing.features.archives import cmvn_statistics, read_matrix, write_matrices
-from how2.processing.media.wav import read_wav
+from how2.processing.media.wav import read_clip
 from how2.processing.sources.recipe import RecipeEntry, read_entry
 from how2.records import Clip, SpeechFeatures, Video
-from how2.runner.stage import Cost, Rows, Stage
+from how2.runner.stage import Cost, Inputs, Stage
 
 MODEL = "kaldi-fbank40-pitch3"
 
@@ -30,8 +30,9 @@ class Speech(Stage[SpeechSettings]):
 
     name = "speech"
     settings_type = SpeechSettings
-    reads = ("clips",)
+    inputs = {"clips": ("id", "checksum")}
     writes = "speech"
+    results = "speech features"
     output_folder = "features/speech"
     nothing_to_do = "no video has clips or a copy's features"
 
@@ -40,21 +41,22 @@ class Speech(Stage[SpeechSettings]):
         if any(video.media and "speech" not in video.origins for video in self.context.videos):
             self.context.require("clips")
 
-    def depends_on(self, video: Video) -> Any:
-        imported = self.context.files(video.recipe) if "speech" in video.origins else None
-        clips = self.context.block("clips", video)
-        return (imported, clips and clips.content_hash) if imported or clips else None
+    def applies(self, video: Video) -> bool:
+        return "speech" in video.origins or self.context.has_rows("clips", video)
+
+    def other_inputs(self, video: Video) -> dict[str, Any]:
+        return {"imported": "speech" in video.origins and self.context.files(video.recipe)}
 
     def cost(self, video: Video) -> Cost:
         return Cost() if "speech" in video.origins else Cost(4, 12 if self.settings.compress else 45)
 
-    def process(self, rows: Rows, folder: Path) -> Iterator[SpeechFeatures | Flag]:
-        entry = read_entry(self.workdir, rows.video)
+    def process(self, inputs: Inputs, folder: Path) -> Iterator[SpeechFeatures | Flag]:
+        entry = read_entry(self.workdir, inputs.video)
         # One video's statistics must not span two extractors, so a copy with gaps yields to the clips.
-        if entry.matrices and {clip.id for clip in rows.clips} <= entry.matrices.keys():
-            yield self._imported(rows.video.id, entry, folder)
+        if entry.matrices and {clip.id for clip in inputs["clips"]} <= entry.matrices.keys():
+            yield self._imported(inputs.video.id, entry, folder)
         else:
-            yield from self._computed(rows.video.id, rows.clips, folder)
+            yield from self._computed(inputs.video.id, inputs["clips"], folder)
 
     def _computed(self, video_id: str, clips: list[Clip], folder: Path) -> Iterator[SpeechFeatures | Flag]:
         # Numba takes a second to load, and only this stage's workers need it.
@@ -63,7 +65,7 @@ class Speech(Stage[SpeechSettings]):
         matrices = {}
         for clip in clips:
             try:
-                features = fbank_pitch(read_wav(self.workdir.resolve(clip.audio)))
+                features = fbank_pitch(read_clip(self.workdir.root, clip))
             except (FileNotFoundError, Unusable) as error:
                 raise Unusable("damaged_clip", f"{clip.audio} is missing or damaged.", True) from error
             if len(features):

@@ -1,8 +1,9 @@
 """The work folder: where everything lies, its format version, and its lock."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +13,13 @@ from filelock import FileLock, Timeout
 from how2 import records
 from how2.common.console import say
 from how2.common.errors import How2Error
-from how2.common.files import digest, write_bytes
-from how2.workdir.manifest import Manifest
+from how2.common.files import copy_folder, digest, read_text, write_bytes
+from how2.workdir.manifest import DamagedManifest, Manifest
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "how2.json"
+# A manifest that is newer than users' own stages has a dot in its name, which none of theirs can have.
+SPEAKERS = "diarization.speakers"
 
 # What how2 writes into a work folder, and may replace.
 OUTPUTS = (
@@ -27,6 +30,7 @@ OUTPUTS = (
     "downloads",
     "features",
     "fetched",
+    "merged",
     "release",
     "sample",
     "settings.yaml",
@@ -42,11 +46,18 @@ class _Marker(msgspec.Struct):
 class Workdir:
     """The paths and manifests of a work folder. Opening one writes nothing."""
 
-    def __init__(self, root: str | Path) -> None:
+    def __init__(self, root: str | Path, cache: Path | None = None) -> None:
+        """Open the folder at `root`. Its indexes go into the folder `cache`, or else into state/cache/."""
+        self._cache = cache
         self.root = Path(root).expanduser().resolve()
         self._prefix = os.path.join(self.root, "")  # noqa: PTH118 - a Path cannot end with a separator
         self.state = self.root / "state"
+        # Where the runner keeps its records. For an older format that is only read, a converted copy.
+        self.ledgers = self.state
+        self.speaker_ids = self.state / "speaker-ids.json"
         self.dataset = self.root / "dataset"
+        self.downloads = self.root / "downloads"
+        self.assignments = self.state / "assignments.json"
         self.translations = self.root / "translations"
         self.decisions = self.root / "decisions"
         self.logs = self.root / "logs"
@@ -56,35 +67,50 @@ class Workdir:
 
         self._manifests: dict[str, Manifest[Any]] = {}
         self.videos = self._declare("manifests/videos", records.Video, key="id")
-        self.sentences = self._declare(
-            "manifests/sentences",
-            records.Sentence,
-            hashed=("id", "text", "start", "end", "official"),
-            optional=("speaker", "incomplete"),
-        )
-        self.alignments = self._declare(
-            "manifests/alignments",
-            records.Alignment,
-            hashed=("id", "start", "end", "keep"),
-            optional=("written",),
-        )
-        self.clips = self._declare("manifests/clips", records.Clip, hashed=("id", "checksum"))
+        self.sentences = self._declare("manifests/sentences", records.Sentence)
+        self.alignments = self._declare("manifests/alignments", records.Alignment)
+        self.clips = self._declare("manifests/clips", records.Clip)
         self.features = self._declare("manifests/features", records.Features)
+        self.speakers = self._declare(f"manifests/{SPEAKERS}", records.VideoSpeakers)
         self.members = self._declare("manifests/splits", records.Member)
         self.failures = self._declare("manifests/failures", records.Failure)
+        # The videos that `how2 merge` brought in, and those that `how2 remove` took out.
+        self.merged = self._declare("merged/merged.videos", records.Video, key="id")
+        self.removed = self._declare("decisions/removed.videos", records.Removed)
         # The three parts of features.jsonl, each made and redone apart from the others.
         self.speech = self._declare("state/speech", records.SpeechFeatures)
         self.visual = self._declare("state/visual", records.VisualFeatures)
         self.text = self._declare("state/text", records.TextFeatures)
-        self._check_format()
+        self.format = self._read_format()
 
     def __reduce__(self) -> tuple[type["Workdir"], tuple[Path]]:
         # Another process opens the manifests for itself.
         return Workdir, (self.root,)
 
+    @property
+    def cache(self) -> Path:
+        """The folder of what can be made again from the manifests and the sources."""
+        return self._cache or self.ledgers / "cache"
+
+    def with_cache_in(self, folder: Path) -> "Workdir":
+        """Return the same work folder with its cache copied to `folder`, so that reading writes nothing."""
+        with suppress(FileNotFoundError):
+            copy_folder(self.cache, folder)
+        return Workdir(self.root, folder)
+
     def exists(self) -> bool:
         """Return whether a command has written to this folder."""
         return self._marker.exists() or self.videos.exists()
+
+    def has_dataset(self) -> bool:
+        """Return whether `assemble` has put any video into a split."""
+        with suppress(DamagedManifest):
+            return any(member.split for member in self.members)
+        return False
+
+    def translation_files(self) -> list[Path]:
+        """Return each target language's file of drafts and post-edits."""
+        return sorted(self.translations.glob("*.jsonl"))
 
     def manifest(self, name: str) -> Manifest[Any]:
         """Return a manifest by its file's stem. One that has no record type holds dictionaries."""
@@ -109,8 +135,21 @@ class Workdir:
         if not original.is_file():
             if copy.exists():
                 say(f"{original} is gone, so its copy is used. `--forget {original}` drops it.")
-        elif not (copy.exists() and copy.read_bytes() == original.read_bytes()):
-            write_bytes(copy, original.read_bytes())
+            return
+        if self._names_removed_sentence(original):
+            copy.unlink(missing_ok=True)
+            return
+        content, before = original.read_bytes(), copy.read_bytes() if copy.exists() else None
+        if before and not content.startswith(before):
+            # What was deleted or typed over may be wanted again.
+            write_bytes(copy.parent / "earlier" / f"{digest(before)[:8]}-{original.name}", before)
+        if content != before:
+            write_bytes(copy, content)
+
+    def delete_copies_of_removed(self) -> None:
+        """Delete each copy of a user's list that names a sentence of a removed video, as it may quote it."""
+        for copy in filter(self._names_removed_sentence, [*self.decisions.glob("lists/**/*-*")]):
+            copy.unlink()
 
     def original_or_copy(self, path: str) -> str:
         """Return the path of a user's list, or that of its copy if it has been moved or deleted."""
@@ -139,18 +178,31 @@ class Workdir:
         except Timeout:
             raise How2Error(f"{self.root} is busy: another how2 command is running in it.") from None
         try:
+            # Another command may have migrated it meanwhile.
+            self.format = self._read_format()
             if not self._marker.exists():
-                write_bytes(self._marker, msgspec.json.encode(_Marker(FORMAT)) + b"\n")
+                self.mark_format()
             self.is_locked = True
             yield
         finally:
             self.is_locked = False
             lock.release()
 
-    def _declare(self, path: str, row_type: type[Row], **options: Any) -> Manifest[Row]:
+    def mark_format(self) -> None:
+        """Record that the folder has today's format."""
+        write_bytes(self._marker, msgspec.json.encode(_Marker(FORMAT)) + b"\n")
+        self.format = FORMAT
+
+    def _names_removed_sentence(self, path: Path) -> bool:
+        if videos := "|".join(map(re.escape, self.removed.blocks())):
+            with suppress(How2Error):
+                return bool(re.search(rf"(?<![\w-])({videos})_\d", read_text(path), re.IGNORECASE))
+        return False
+
+    def _declare(self, path: str, row_type: type[Row], key: str = "video_id") -> Manifest[Row]:
         name = Path(path).name
-        index = self.state / "cache" / f"{name}.index"
-        self._manifests[name] = Manifest(self.root / f"{path}.jsonl", row_type, index, **options)
+        cache = self._cache or self.state / "cache"
+        self._manifests[name] = Manifest(self.root / f"{path}.jsonl", row_type, cache, key)
         return self._manifests[name]
 
     def _refuse_foreign_files(self) -> None:
@@ -162,11 +214,11 @@ class Workdir:
                 "Name a new or empty folder with -w."
             )
 
-    def _check_format(self) -> None:
+    def _read_format(self) -> int:
         if self.root.is_file():
             raise How2Error(f"{self.root} is a file, not a work folder.")
         if not self._marker.exists():
-            return
+            return FORMAT
         try:
             found = msgspec.json.decode(self._marker.read_bytes(), type=_Marker).format
         except msgspec.DecodeError as error:
@@ -176,6 +228,7 @@ class Workdir:
                 f"{self.root} has format {found}, made by a newer how2. This one reads up to format "
                 f"{FORMAT}: upgrade how2 to open it."
             )
+        return found
 
 
 def _copy_of(path: str) -> str:

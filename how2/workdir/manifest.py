@@ -1,9 +1,10 @@
 """JSON Lines files whose rows are grouped by video, read one video at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -27,15 +28,6 @@ class Block(msgspec.Struct, array_like=True, gc=False):
     size: int
     rows: int
     digest: str
-    # The content hash of only those fields that later stages compute from.
-    content_hash: str
-    # The hash of the fields that few videos have, or None if no row has any.
-    optional_hash: str | None = None
-
-
-class _Index(msgspec.Struct):
-    stamp: tuple[int, int, int]
-    blocks: dict[str, Block]
 
 
 def encode(rows: Iterable[Any]) -> bytes:
@@ -44,29 +36,15 @@ def encode(rows: Iterable[Any]) -> bytes:
 
 
 class Manifest(Generic[Row]):
-    """A manifest and its index. The index is only a cache: it is rebuilt whenever the file has changed."""
+    """A manifest and its indexes, which are only a cache and are rebuilt whenever the file has changed."""
 
-    def __init__(
-        self,
-        path: Path,
-        row_type: type[Row],
-        index: Path,
-        key: str = "video_id",
-        hashed: tuple[str, ...] = (),
-        optional: tuple[str, ...] = (),
-    ) -> None:
-        """`key` is the field that names a row's video. `hashed` and `optional` list those in each hash."""
+    def __init__(self, path: Path, row_type: type[Row], cache: Path, key: str = "video_id") -> None:
+        """Open the file at `path`, whose indexes go into the folder `cache`. `key` names a row's video."""
         self.path = path
-        self._index_path = index
-        self._index: _Index | None = None
+        self._cache = cache
+        self._indexes: dict[str, tuple[Any, Any]] = {}
         self._row_type = row_type
         self._key = key
-        self._hashed, self._optional = hashed, optional
-
-    def like(self, path: Path) -> "Manifest[Row]":
-        """Return a manifest of the same kind of rows in another file."""
-        index = self._index_path.with_stem(path.stem)
-        return Manifest(path, self._row_type, index, self._key, self._hashed, self._optional)
 
     def exists(self) -> bool:
         """Return whether the file has been written."""
@@ -81,21 +59,43 @@ class Manifest(Generic[Row]):
         """Return every row with only the fields of `part`, which is several times quicker."""
         return (row for _, row in self._lines(msgspec.json.Decoder(part)) if row is not None)
 
-    def blocks(self) -> dict[str, Block]:
-        """Return each video's block, in the file's order. There are none if there is no file yet."""
-        if not self.exists():
+    def index(self, name: str, kind: Any, scan: Callable[[], dict[str, Part]]) -> dict[str, Part]:
+        """Return what `scan` finds in the file, calling it only if the file has changed since it last did."""
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
             return {}
-        status = self.path.stat()
         stamp = (status.st_size, status.st_mtime_ns, status.st_ino)
-        if self._index is None:
-            with suppress(OSError, msgspec.DecodeError):
-                self._index = msgspec.msgpack.decode(self._index_path.read_bytes(), type=_Index)
-        if self._index is None or self._index.stamp != stamp:
-            self._index = _Index(stamp, self._scan())
+        if name in self._indexes and self._indexes[name][0] == stamp:
+            return self._indexes[name][1]
+        path, saved = self._cache / f"{self.path.stem}.{name}.index", None
+        with suppress(OSError, msgspec.DecodeError, UnicodeDecodeError):
+            saved = msgspec.msgpack.decode(path.read_bytes(), type=tuple[tuple[int, ...], dict[str, kind]])
+        if saved is None or saved[0] != stamp:
+            saved = stamp, scan()
             # A read-only corpus works without the cache.
             with suppress(OSError):
-                write_bytes(self._index_path, msgspec.msgpack.encode(self._index))
-        return self._index.blocks
+                write_bytes(path, msgspec.msgpack.encode(saved))
+        self._indexes[name] = saved
+        return saved[1]
+
+    def blocks(self) -> dict[str, Block]:
+        """Return each video's block, in the file's order. There are none if there is no file yet."""
+        return self.index("blocks", Block, self._scan)
+
+    def hashes(self, fields: Sequence[str] = ()) -> dict[str, str]:
+        """Return for each video the hash of these fields of its rows, or with none given of all its bytes.
+
+        A field that has its default is left out, so a row hashes alike with and without it.
+        """
+        if not fields:
+            return {video_id: block.digest for video_id, block in self.blocks().items()}
+
+        def scan() -> dict[str, str]:
+            videos = groupby(self.skim(self._with_only(fields)), attrgetter("video_id"))
+            return {video_id: digest(encode(rows)) for video_id, rows in videos}
+
+        return self.index(digest(" ".join(fields).encode()), str, scan)
 
     def raw(self, video_id: str) -> bytes:
         """Return a video's lines as they stand in the file."""
@@ -126,6 +126,11 @@ class Manifest(Generic[Row]):
         with atomic_file(self.path) as file:
             file.writelines(chunks)
 
+    def delete(self, video_ids: Set[str]) -> None:
+        """Take these videos' rows out of the file."""
+        if not video_ids.isdisjoint(blocks := self.blocks()):
+            self.write(self.raw(video_id) for video_id in blocks if video_id not in video_ids)
+
     def digest(self) -> str:
         """Return the content hash of all the rows."""
         return digest("".join(block.digest for block in self.blocks().values()).encode())
@@ -136,23 +141,32 @@ class Manifest(Generic[Row]):
             self.blocks()
             return
         offsets: dict[str, list[int]] = {}
+        keys = msgspec.json.Decoder(self._with_only(()))
         # Windows replaces a file only after it is closed, so the new one is opened first.
         with atomic_file(self.path) as mended, self.path.open("rb") as file:
             offset = 0
             for line in file:
                 with suppress(msgspec.DecodeError, UnicodeDecodeError):
                     self._decoder.decode(line)
-                    offsets.setdefault(self._hashed_decoder.decode(line).video_id, []).append(offset)
+                    offsets.setdefault(keys.decode(line).video_id, []).append(offset)
                 offset += len(line)
             for offset in chain.from_iterable(offsets.values()):
                 file.seek(offset)
                 mended.write(file.readline().rstrip() + b"\n")
 
-    @cached_property
-    def _hashed_decoder(self) -> msgspec.json.Decoder[Any]:
-        fields: list[Any] = [("video_id", str), *((name, Any, None) for name in self._hashed)]
-        fields += [(name, Any, msgspec.UNSET) for name in self._optional]
-        return msgspec.json.Decoder(msgspec.defstruct("Hashed", fields, rename={"video_id": self._key}))
+    def _with_only(self, names: Sequence[str]) -> Any:
+        """Return a type of row that has the video's id and these fields."""
+        kind: Any = self._row_type
+        declared = {} if kind is dict else {each.name: each for each in msgspec.structs.fields(kind)}
+        fields: list[Any] = [("video_id", str, msgspec.field(name=self._key))]
+        for name in sorted(names):
+            each = declared.get(name)
+            if each is None or each.required:
+                fields.append((name, Any, None))
+            else:
+                default: Any = {"default": each.default, "default_factory": each.default_factory}
+                fields.append((name, Any, msgspec.field(name=each.encode_name, **default)))
+        return msgspec.defstruct("Part", fields, omit_defaults=True)
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Row]:
@@ -170,29 +184,17 @@ class Manifest(Generic[Row]):
 
     def _scan(self) -> dict[str, Block]:
         blocks: dict[str, Block] = {}
-        offset, current = 0, None
-        whole, hashed = xxh3_64(), xxh3_64()
-        for line, row in self._lines(self._hashed_decoder):
+        offset, current, hashed = 0, None, xxh3_64()
+        for line, row in self._lines(msgspec.json.Decoder(self._with_only(()))):
             if row is not None:
-                video_id = row.video_id
-                if video_id != current:
-                    if video_id in blocks:
-                        raise self._damaged(f"the rows of {video_id} are not together")
-                    current = video_id
-                    block = blocks[video_id] = Block(offset, 0, 0, "", "")
-                    whole.reset()
+                if row.video_id != current:
+                    if (current := row.video_id) in blocks:
+                        raise self._damaged(f"the rows of {current} are not together")
+                    block = blocks[current] = Block(offset, 0, 0, "")
                     hashed.reset()
-                whole.update(line)
-                for name in self._optional:
-                    if value := getattr(row, name):
-                        block.optional_hash = digest(
-                            _encoder.encode([block.optional_hash, block.rows, value])
-                        )
-                    setattr(row, name, msgspec.UNSET)
-                hashed.update(_encoder.encode(row))
-                block.size = offset + len(line) - block.offset
+                hashed.update(line)
+                block.size, block.digest = offset + len(line) - block.offset, hashed.hexdigest()
                 block.rows += 1
-                block.digest, block.content_hash = whole.hexdigest(), hashed.hexdigest()
             offset += len(line)
         return blocks
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 from how2.common.errors import How2Error
-from how2.processing.alignment.english.g2p import guess_pronunciations
-from how2.processing.alignment.english.pronouncer import Dictionary, Pronouncer
+from how2.processing.alignment.english.g2p import guess_pronunciations, with_stress
+from how2.processing.alignment.english.pronouncer import Pronouncer, cmudict
 from how2.processing.alignment.english.spoken import spoken_forms
 from how2.processing.alignment.lexicon import likeliest_words, read_lexicon
 from how2.processing.alignment.phones import phone_ids
@@ -64,6 +64,7 @@ def can_say(slots, words):
         ("“Café”", "cafe"),
         ("don’t", "don't"),
         ("step-by-step", "step-by-step"),
+        ("Dr.", "doctor"),
     ],
 )
 def test_the_usual_reading_is_offered(pronouncer, written, said):
@@ -93,8 +94,44 @@ def test_neighbours_change_a_reading(pronouncer):
     ],
 )
 def test_a_word_outside_the_dictionary_is_guessed_within_a_phone(word, phones):
-    assert word not in Dictionary()
+    assert word not in cmudict()
     assert Levenshtein.distance(guess_pronunciations(word)[0], phone_ids(phones)) <= 1
+
+
+def labels(phones):
+    return " ".join(phone.arpabet for phone in phones)
+
+
+@pytest.mark.parametrize(
+    ("written", "phones"),
+    [
+        ("Banana,", "B AH0 N AE1 N AH0"),
+        ("quartz's", "K W AO1 R T S IH0 Z"),
+        ("moonbucket", "M UW1 N B AH2 K AH0 T"),
+        ("blorping", "B L AO1 R P IH0 NG"),
+    ],
+)
+def test_a_words_vowels_have_stress(pronouncer, written, phones):
+    assert labels(*likeliest_words(pronouncer.lattice(written))) == phones
+
+
+def test_stress_is_guessed_from_the_phones():
+    assert labels(with_stress(phone_ids("F L AA R B AH L EY SH AH N"))) == "F L AA2 R B AH0 L EY1 SH AH0 N"
+    assert labels(with_stress(phone_ids("HH M"))) == "HH M"
+
+
+@pytest.mark.parametrize(
+    ("entry", "phones"),
+    [
+        ("qx B AH N AE N AH1", "B AH0 N AE0 N AH1"),
+        ("qx bəˈnænˌoʊ", "B AH0 N AE1 N OW2"),
+        ("qx B AH N AE N AH", "B AH0 N AE1 N AH0"),
+        ("hotel HH OW T EH L", "HH OW0 T EH1 L"),
+    ],
+)
+def test_a_lexicon_has_its_own_stress_or_else_cmudicts_or_a_guess(tmp_path, entry, phones):
+    (tmp_path / "lexicon").write_text(entry, "utf-8")
+    assert labels(*likeliest_words(Pronouncer(tmp_path / "lexicon").lattice(entry.split()[0]))) == phones
 
 
 def test_a_word_with_accents_may_be_said_as_abroad(pronouncer):

@@ -2,13 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 from scipy.special import logsumexp
 from scipy.stats import norm
 
 import how2
 from how2.common.files import bundled
+from how2.processing.alignment.gmm import network
+from how2.processing.alignment.gmm.adaptation import is_narrowband
 from how2.processing.alignment.gmm.frontend import read_cepstra, streams
-from how2.processing.alignment.gmm.model import AcousticModel
+from how2.processing.alignment.gmm.model import STATES, AcousticModel
+from how2.processing.alignment.phones import NEAREST_ENGLISH
 from how2.processing.media.audio import read_audio
 from tests.alignment.checks import times
 
@@ -30,8 +34,8 @@ POCKETSPHINX_FRAMES = [
 
 
 def test_the_fast_scores_are_the_mixtures_log_likelihoods(talk):
-    mixtures = AcousticModel().mixtures
-    features = streams(read_cepstra([talk.samples], np.zeros(13)), 210, 380)
+    mixtures, cepstra = AcousticModel().mixtures, read_cepstra([talk.samples])
+    features = streams(cepstra - cepstra.mean(axis=0), 210, 380)
     senones = np.array([4000, 7, 96, 1234, 8])
     for senone, scores in zip(senones, mixtures.score(features, senones), strict=True):
         means, variances = (
@@ -40,6 +44,23 @@ def test_the_fast_scores_are_the_mixtures_log_likelihoods(talk):
         densities = norm.logpdf(features[:, None], means, np.sqrt(variances)).sum(axis=2)
         expected = logsumexp(densities, axis=1, b=mixtures.weights[senone, ..., None]).sum(axis=0)
         assert scores == pytest.approx(expected, abs=0.2)
+
+
+def test_the_network_scores_every_phone_and_its_batches_leave_no_seam(talk, monkeypatch):
+    weights, cepstra = network.load_weights(), read_cepstra([talk.samples])[:2000]
+    usual = network.PhoneScores(weights, cepstra).llrs(0, 1000)
+    assert usual.shape == (1000, len(NEAREST_ENGLISH) * STATES)
+    # Under the priors, the likelihood ratios against any sound average to 1.
+    assert np.exp(usual) @ weights["priors"] == pytest.approx(1, abs=0.02)
+    monkeypatch.setattr(network, "_BATCH_STEPS", 77)
+    assert network.PhoneScores(weights, cepstra).llrs(0, 1000) == pytest.approx(usual, abs=0.05)
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(16_000, False), (8_000, True)])
+def test_only_speech_without_its_upper_band_is_narrowband(talk, rate, expected):
+    samples = resample_poly(resample_poly(talk.samples / 2, rate, 16_000), 16_000, rate)
+    cepstra = read_cepstra([samples.astype(np.int16)])
+    assert is_narrowband(cepstra, cepstra[:, 0] > np.median(cepstra[:, 0])) is expected
 
 
 def test_word_times_are_close_to_those_of_pocketsphinx():

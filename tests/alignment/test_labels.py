@@ -8,9 +8,13 @@ from scipy.signal import resample_poly
 
 import how2
 from how2.pipeline.config import read_config
+from how2.processing.alignment.result import ScoredWord
+from how2.processing.alignment.scoring import build_result
+from how2.processing.alignment.tokens import split_words, splitter
 from how2.processing.media.audio import read_audio
 from how2.processing.text.sentences import split_sentences
 from how2.processing.text.subtitles import read_subtitles
+from how2.records import Sentence
 from tests.alignment.checks import RATE, UNSPOKEN, clip, silence, times
 from tests.commands import how2 as command
 from tests.commands import reasons, rows
@@ -76,14 +80,14 @@ def test_the_sound_tells_a_spoken_word_from_a_speakers_name(talk, subtitled, tmp
     assert (example.speaker, example.text) == ("Barbara", "Stir in 1 1/2 cups of flour.")
 
 
-def test_each_filter_gives_its_reason_and_realigns_nothing(subtitled, tmp_path, monkeypatch):
+def test_each_filter_gives_its_reason_and_realigns_nothing(subtitled, tmp_path, monkeypatch, capfd):
     changes = {
         TRUCK: "The new truck costs before taxes.",
         FLOUR: "Slowly stir in [ __ ] 1 1/2 cups of flour.",
         OVEN: "Preheat the enormous oven to 350°F before you begin.",
     }
     work = tmp_path / "work"
-    run_here(work, fetch=subtitled(changes), align={"min_score": 0.2})
+    run_here(work, fetch=subtitled(changes), align={"min_score": 0.05, "keep_incomplete": True})
     assert all(row["keep"] for row in rows(work, "alignments"))
     assert rows(work, "alignments")[TRUCK]["untranscribed"] == pytest.approx(2, abs=0.5)
     monkeypatch.setattr("how2.stages.align.label_sentences", None)
@@ -99,9 +103,107 @@ def test_each_filter_gives_its_reason_and_realigns_nothing(subtitled, tmp_path, 
         *("untranscribed_speech", "incomplete", "unheard_words", None, None),
         *("clip_too_short", None, "clip_too_long"),
     ]
-    with pytest.raises(how2.How2Error, match="No sentence was kept"):
+    with pytest.raises(how2.How2Error, match="No sentence would be left"):
         run_here(work, align={"min_duration": 5.9})
-    assert reasons(work) == {"talk": "filtered_out"}
+    assert "set aside, filtered_out: 1 video" in capfd.readouterr().err
+    # A run that fails leaves the folder as it was.
+    assert reasons(work) == {} and len(how2.Corpus(work)["train"]) > 0
+
+
+def test_labels_known_to_be_wrong_are_not_kept_and_changed_ones_are_counted(subtitled, tmp_path, capfd):
+    changes = {
+        TRUCK: "The new truck costs before taxes.",
+        FLOUR: "Slowly stir in [ __ ] 1 1/2 cups of flour.",
+        OVEN: "Preheat the oven to 350°F before you begin, captions by Jane Miller.",
+    }
+    run_here(tmp_path / "work", fetch=subtitled(changes))
+    found = [row["reason"] for row in rows(tmp_path / "work", "alignments")]
+    assert found == ["low_score", "incomplete", *[None] * 9]
+    assert "Labels that differ from your text, which `written` holds: 1 sentence." in capfd.readouterr().err
+
+
+def test_a_word_that_the_text_leaves_out_costs_no_sentence(talk):
+    [found] = how2.align(clip(talk, 0, 5.5), "The new costs $43,000 before taxes.").sentences
+    assert found.score > 0.5 and found.untranscribed > 0.15
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [
+        # Quick phrases, which take no longer than a filler may.
+        (2, "Preheat 350°F before you begin."),
+        (6, "Now connect the HDMI screen."),
+        # The first word fits, badly, on the far side of the phrase.
+        (0, "The $43,000 before taxes."),
+        (5, "She place last year."),
+        (8, "Chop into small pieces."),
+    ],
+)
+def test_a_label_that_lacks_a_phrase_is_not_kept(talk, number, text):
+    start, end = talk.rows[number].span
+    [found] = how2.align(clip(talk, start - 0.3, end + 0.3), text).sentences
+    assert found.start is not None and found.score < 0.5
+
+
+def test_a_word_that_is_said_twice_costs_no_sentence(talk):
+    start, end = talk.rows[4].span
+    said = clip(talk, start - 0.3, end + 0.3)
+    word = how2.align(said, talk.texts[4]).words[1]
+    first, last = round(word.start * RATE), round(word.end * RATE)
+    [found] = how2.align(np.concatenate([said[:last], silence(0.1), said[first:]]), talk.texts[4]).sentences
+    assert found.score > 0.5 and found.untranscribed > 0.3
+
+
+def test_right_cues_do_not_carry_a_short_one_that_fits_badly():
+    texts = ["seven letters " * 10, "is that right", "seven letters " * 10]
+    sentences = [Sentence(id="", video_id="", text=text) for text in texts]
+    written, tokens = split_words(sentences, splitter("en"), True)
+    timed = {
+        token: ScoredWord(place, place + 1, -1 if token.sentence == 1 else 4)
+        for place, token in enumerate(tokens)
+    }
+    result = build_result(sentences, written, timed, len(tokens), 0)
+    assert [each.score >= 0.5 for each in result.sentences] == [True, False, True]
+
+
+def test_a_click_between_two_words_is_no_untranscribed_speech(talk):
+    cut_at, click = talk.rows[0].word_span[0], clip(talk, talk.rows[1].word_span[0], 9)[:800]
+    pieces = [clip(talk, 0, cut_at), silence(0.3), click, silence(0.3), clip(talk, cut_at, 5.5)]
+    assert how2.align(np.concatenate(pieces), talk.texts[0]).sentences[0].untranscribed == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The new truck costs $43,000 before Xochiquetzal.",
+        "The new truck costs $43,000 without wheels.",
+        "The new truck costs $43,000 with a full tank of gasoline.",
+        "Zgorzelec wszystko truck costs $43,000 before taxes.",
+        "The new truck, y no sabemos cuánto cuesta ahora en la ciudad.",
+    ],
+)
+def test_words_with_speech_in_their_place_never_leave_a_kept_label(talk, text):
+    [found] = how2.align(clip(talk, 0, 5.5), text).sentences
+    assert found.words[found.label] == found.words
+    assert found.score < 0.5 or (found.start, found.end) == pytest.approx(talk.rows[0].span, abs=0.2)
+
+
+def test_a_last_word_that_is_said_in_an_unknown_way_stays_with_its_speech(talk):
+    [found] = how2.align(clip(talk, 0, 5.5), "The new truck costs $43,000 before Qqqq.").sentences
+    assert found.score > 0.5 and found.words[found.label] == found.words
+    assert found.end == pytest.approx(talk.rows[0].span[1], abs=0.2)
+
+
+@pytest.mark.parametrize("seconds", [0.6, 1.2])
+def test_overlapping_turns_are_kept_whole_or_rejected(talk, seconds):
+    mixed, end = np.zeros(20 * RATE), 0.5 + seconds
+    for row in talk.rows[:4]:
+        turn, start = clip(talk, *row.span), round((end - seconds) * RATE)
+        mixed[start : start + len(turn)] += turn / 2**16
+        end = (start + len(turn)) / RATE
+    found = how2.align(mixed, talk.texts[:4]).sentences
+    assert all(each.words[each.label] == each.words for each in found if each.score >= 0.5)
+    assert sum(each.start is not None for each in found) == 4
 
 
 def test_the_longest_pause_is_measured(talk):
@@ -151,7 +253,7 @@ def test_lines_under_a_film_score_are_kept_where_they_are_spoken(shared):
     lines = [(each.text, each.start, each.end) for each in split_sentences(cues)]
     result = how2.align(read_audio(media), lines)
     assert [each.score > 0.5 for each in result.sentences] == [True] * 4
-    assert result.sentences[3].start == pytest.approx(42.05, abs=0.3)
+    assert result.sentences[3].start == pytest.approx(lines[3][1], abs=0.3)
 
 
 def test_a_telephone_conversation_keeps_every_word(shared):

@@ -1,8 +1,10 @@
 """Languages other than English: their words, their pronunciations, and real and synthetic speech."""
 
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -11,9 +13,9 @@ import how2
 from how2.common.errors import How2Error
 from how2.processing.alignment.english.pronouncer import Pronouncer
 from how2.processing.alignment.lexicon import likeliest_words, read_lexicon
-from how2.processing.alignment.multilingual import espeak, languages
+from how2.processing.alignment.multilingual import espeak
 from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
-from how2.processing.alignment.phones import phone_ids
+from how2.processing.alignment.phones import from_ipa, phone_ids
 from how2.processing.alignment.tokens import split_words
 from how2.processing.media.audio import read_audio
 from how2.records import Sentence
@@ -36,14 +38,32 @@ TEXTS = {
 }  # fmt: skip
 
 
-def read(language, text, lexicon=None):
-    """Return a text's written words, and each token's readings as rows of phones."""
+def lattices_of(language, text, lexicon=None):
     pronouncer = EspeakPronouncer(language, lexicon)
     [words], tokens = split_words([Sentence(id="", video_id="", text=text)], pronouncer.split, english=False)
+    return words, pronouncer.lattices(tokens)
+
+
+def read(language, text, lexicon=None):
+    """Return a text's written words, and each token's readings as rows of phones."""
+    words, lattices = lattices_of(language, text, lexicon)
     return words, [
         [sum((word[0] for word in reading), ()) for slot in lattice for reading in slot]
-        for lattice in pronouncer.lattices(tokens)
+        for lattice in lattices
     ]
+
+
+def offers(language, text, said, spell):
+    """Return whether a path through the text's lattices is `said`, with readings as `spell` writes them."""
+    rests = {said.replace(" ", "")}
+    for slot in chain(*lattices_of(language, text)[1]):
+        forms = {spell(reading).replace(" ", "") for reading in slot}
+        rests = {rest.removeprefix(form) for rest in rests for form in forms if rest.startswith(form)}
+    return "" in rests
+
+
+def in_ipa(reading):
+    return "".join(phone.ipa for word in reading for phone in word[0])
 
 
 @pytest.mark.slow
@@ -94,6 +114,107 @@ def test_a_reading_is_offered(language, text, phones):
     assert phone_ids(phones) in read(language, text)[1][0]
 
 
+@pytest.mark.parametrize(
+    ("language", "text", "said"),
+    [
+        ("de", "12,50 €.", "zwölf euro fünfzig"),
+        ("de", "12,50€", "zwölf euro und fünfzig cent"),
+        ("de", "3,20 Euro", "drei euro zwanzig"),
+        ("de", "CHF 20.50", "zwanzig franken fünfzig"),
+        ("de", "25'000", "fünfundzwanzigtausend"),
+        ("de", "30 000", "dreißigtausend"),
+        ("de", "1,5 Mio. €", "eins komma fünf millionen euro"),
+        ("de", "14.03.2021.", "vierzehnten dritten zweitausendeinundzwanzig"),
+        ("de", "18:30 Uhr", "achtzehn uhr dreißig"),
+        ("de", "-5 °C", "minus fünf grad"),
+        ("de", "10–15 km/h", "zehn bis fünfzehn kilometer pro stunde"),
+        ("de", "1990er", "neunzehnhundertneunziger"),
+        ("de", "3/4", "drei viertel"),
+        ("fr", "42e.", "quarante-deuxième"),
+        ("fr", "1ère", "première"),
+        ("fr", "XIXᵉ", "dix-neuvième"),
+        ("fr", "18h30", "dix-huit heures trente"),
+        ("fr", "1\u202f200 $", "mille deux cents dollars"),
+        ("fr", "20 m²", "vingt mètres carrés"),
+        ("es", "3.ª", "tercera"),
+        ("es", "€20", "veinte euros"),
+        ("es", "2021-03-14", "catorce de marzo de dos mil veintiuno"),
+        ("pt-BR", "R$ 12,50", "doze reais e cinquenta centavos"),
+        ("it", "1° maggio", "primo maggio"),
+        ("nl", "2de", "tweede"),
+        ("ru", "5-го", "пятого"),
+        ("ru", "XIX веке", "девятнадцатом веке"),
+        ("ru", "2 кг", "два килограмма"),
+        ("ru", "100 руб.", "сто рублей"),
+        ("pl", "5 zł", "pięć złotych"),
+        ("tr", "%50", "yüzde elli"),
+        ("hi", "₹1,00,000", "एक लाख रुपए"),
+        ("zh", "50%", "百分之五十"),
+        ("ja", "¥500", "五百円"),
+    ],
+)
+def test_a_numeral_may_be_said_as_people_say_it(language, text, said):
+    assert offers(language, text, said, lambda reading: reading.text)
+
+
+def test_every_group_of_digits_gets_phones_even_if_one_word_is_said():
+    first, second = (readings[0] for readings in read("fr", "1 000")[1])
+    assert first and second and first + second == read("fr", "mille")[1][0][0]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "ipa"),
+    [
+        ("ar", "كتبت المعلمة الدرس", "katabat ilmuʕalimatu dars"),
+        ("ar", "والأصدقاء يقولوا", "walʔasˤdiqaːʔ jaquːluː"),
+        ("ar", "كُتُبٌ", "kutubun"),
+        ("he", "אנחנו לומדים בבית", "anaχnu lomdim babajit"),
+        ("he", "שָׁלוֹם", "ʃalom"),
+        ("fa", "كتاب من", "ketɑbe man"),
+        ("zh-HK", "香港去", "hœŋ kɔŋ hɵy"),
+        ("zh", "传胸", "tʂʰuan ɕjoŋ"),
+        ("mt", "xemx żgur", "ʃɛmʃ zɡʊr"),
+        ("as", "যায়", "zai"),
+        ("cv", "хăвар", "xɯvar"),
+        ("de", "Wort", "vɔɐtʰ"),
+        ("de", "download", "daʊnloʊd"),
+    ],
+)
+def test_a_word_has_the_phones_of_its_own_language(language, text, ipa):
+    assert offers(language, text, ipa, in_ipa)
+
+
+def test_a_written_vowel_mark_rules_the_other_vowels_out():
+    assert offers("ar", "كتب", "kataba", in_ipa) and not offers("ar", "كُتُب", "kataba", in_ipa)
+
+
+def test_a_sound_keeps_its_label_whichever_hmms_stand_in_for_it():
+    phones, _ = from_ipa("ˈpit_tsa tʲaːt_t")
+    assert phones == phone_ids("p IY t S a t a t")
+    assert [phone.ipa for phone in phones] == ["p", "i", "ts", "", "a", "tʲ", "aː", "tː"]
+
+
+@pytest.mark.parametrize("voice", ["roa/es", "roa/pt", "zlw/pl", "grk/el", "aav/vi"])
+def test_espeak_carries_nothing_over_from_one_text_to_the_next(voice):
+    alone = espeak.phonemize("casa", voice)
+    for before in ["bueno..", "a...", "3.", "b.-", "c&"]:
+        espeak.phonemize(before, voice)
+        assert espeak.phonemize("casa", voice) == alone
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", ["foreign-prices", "foreign-ordinals", "arabic-unvowelled"])
+def test_a_reported_talk_is_kept_whole_and_its_clips_end_with_its_speech(shared, case):
+    folder = shared / "data" / "reported"
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))[case]
+    texts = [text for _, _, text in expected["sentences"]]
+    result = how2.align(read_audio(folder / case / "talk.flac"), texts, language=expected["flags"][1])
+    assert all(word.start is not None for word in result.words)
+    assert min(each.score for each in result.sentences) >= 0.5
+    true = [times for *times, _ in expected["sentences"]]
+    assert spans(result.sentences) == pytest.approx(np.array(true), abs=0.1)
+
+
 @pytest.mark.parametrize("language", ["de", "ko", "hi"])
 def test_a_script_that_espeak_cannot_read_gets_no_placeholder(language, talk):
     assert read(language, "漢字")[1] == [[]]
@@ -101,28 +222,31 @@ def test_a_script_that_espeak_cannot_read_gets_no_placeholder(language, talk):
 
 
 @pytest.mark.parametrize(
-    ("code", "same"), [("iw", "he"), ("deu", "de"), ("pt_br", "pt-BR"), ("zh-Hant", "cmn"), ("nb", "no")]
+    ("code", "same"),
+    [("iw", "he"), ("deu", "de"), ("pt_br", "pt-BR"), ("zh-Hant", "cmn"), ("nb", "no"), ("zh-HK", "yue")],
 )
 def test_a_language_has_many_codes(code, same):
-    assert languages.choose_voices(code) == languages.choose_voices(same)
+    assert espeak.choose_voices(code) == espeak.choose_voices(same)
 
 
 def test_a_language_that_needs_an_extra_names_it(monkeypatch):
-    monkeypatch.setattr(languages, "find_spec", lambda module: None)
+    monkeypatch.setattr(espeak, "find_spec", lambda module: None)
     with pytest.raises(How2Error, match=r"pip install '\.\[japanese\]'"):
-        languages.choose_voices("ja")
+        espeak.choose_voices("ja")
 
 
 @pytest.mark.slow
 def test_no_text_makes_a_pronouncer_raise():
-    pieces = [*"$€£¥₹%°/:.,-'\"()[]&@#²½⅞é漢かกิๆ५٣ж\u200d\x00\ud800🎵 ", "0", "00", ".00", "1", "12", "2024",
-              "9" * 16, "st", "s", "k", "bn", "F", "IV", "am", "million"]  # fmt: skip
+    pieces = [*"$€£¥₹%°/:.,-'\"()[]&@#²½⅞é漢かกิๆ५٣ж\u200d\x00\ud800🎵 بالوةَאוה", "0", "00", ".00", "1", "12",
+              "2024", " 000", "h", "9" * 16, "st", "s", "k", "bn", "F", "IV", "am", "million"]  # fmt: skip
     choose = random.Random(0)
     for language, count in {
         "en": 20_000,
         "de": 700,
         "hi": 300,
         "ar": 300,
+        "he": 300,
+        "mt": 100,
         "zh": 300,
         "ja": 300,
         "th": 300,

@@ -35,6 +35,29 @@ def test_a_cue_offset_and_drift_are_found_and_move_no_word(talk, offset, drift):
     assert middle * (1 + result.drift) + result.offset == pytest.approx(27, abs=0.05)
 
 
+@pytest.mark.parametrize("offset", [0, 20])
+@pytest.mark.parametrize("saying", [0, 1])
+def test_the_cues_tell_a_sentence_from_the_same_words_in_speech_that_has_no_text(talk, offset, saying):
+    """The talk says "every morning" twice more after its fifth sentence, and one of the two has a cue."""
+    cut_at, words = talk.rows[4].span[1] + 0.3, clip(talk, talk.rows[4].word_span[1], talk.rows[4].span[1])
+    extra, length = np.concatenate([silence(0.3), words, silence(0.3)]), len(words) / RATE
+    samples = np.concatenate([clip(talk, 0, cut_at), extra, extra, clip(talk, cut_at, 60)])
+    start = cut_at + 0.3 + saying * len(extra) / RATE
+    cues = cued(talk, offset)[:5] + cued(talk, offset - 2 * len(extra) / RATE)[5:]
+    cues.insert(5, ("Every morning.", start - offset, start + length - offset))
+    found = spans(how2.align(samples, cues).sentences)
+    assert found[5] == pytest.approx([start, start + length], abs=0.1)
+
+
+@pytest.mark.parametrize("error", [-10, -1, 0.5, 2, 10])
+def test_one_mistimed_cue_among_exact_ones_moves_no_word(talk, error):
+    cues = cued(talk)
+    cues[5] = cued(talk, error)[5]
+    result = how2.align(talk.samples, cues)
+    assert times(result) == pytest.approx(times(how2.align(talk.samples, cued(talk))), abs=0.05, nan_ok=True)
+    assert result.sentences[5].score > 0.5
+
+
 def test_speech_that_the_text_leaves_out_is_passed_over(talk):
     rows = [talk.rows[2], talk.rows[9]]
     result = how2.align(talk.samples, [row.text for row in rows])
@@ -66,14 +89,24 @@ def test_a_long_silence_in_the_middle_smears_nothing(talk):
     assert spans(result.sentences) == pytest.approx(expected, abs=0.1)
 
 
-def test_words_are_found_under_music(talk):
+@pytest.fixture(scope="module")
+def under_music(talk):
     time = np.arange(len(talk.samples)) / RATE
     notes = 220 * 2 ** (np.random.default_rng(0).integers(24, size=(3, 200)) / 12)
     music = np.sin(2 * np.pi * notes[:, (time * 2).astype(int)] * time).sum(axis=0)
     noisy = talk.samples + music * talk.samples.std() / music.std() / 10 ** (10 / 20)
-    result = how2.align(noisy / 2**15, talk.texts)
-    assert np.mean(abs(spans(result.sentences) - true_spans(talk.rows))[:11]) < 0.06
-    assert min(each.score for each in result.sentences[:-1]) > 0.5
+    return how2.align(noisy / 2**15, talk.texts).sentences
+
+
+def test_words_are_found_under_music(talk, under_music):
+    # The next test has the last sentence's end.
+    assert np.mean(abs(spans(under_music) - true_spans(talk.rows)).ravel()[:-1]) < 0.06
+    assert min(each.score for each in under_music[:-1]) > 0.5
+
+
+def test_words_after_an_unheard_one_are_found_under_music(talk, under_music):
+    # The last sentence is "We named the tool Qx just for fun.", and "Qx" is not said as it is written.
+    assert np.mean(abs(spans(under_music) - true_spans(talk.rows))) < 0.06
 
 
 def test_a_quiet_recording_gives_the_same_times(talk):
@@ -92,11 +125,11 @@ def test_notes_and_labels_get_no_times_and_cost_no_score(talk):
 def test_the_score_falls_as_the_text_strays(talk):
     texts = [
         talk.texts[0],
-        "The new truck costs $43,000 without wheels.",
+        "The new bicycle costs $43,000 before tax.",
         "The old bicycle weighs nine tons.",
     ]
     right, partly, wrong = (how2.align(clip(talk, 0, 5.5), text).score for text in texts)
-    assert right > max(partly, 0.9) and partly > wrong
+    assert right > 0.9 > partly > wrong
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import numpy as np
 import yaml
 
 from how2.common.files import write_lines
-from how2.tools.baselines.experiments import Options
+from how2.tools.baselines.experiments import TrainOptions
 from how2.tools.baselines.runs import Run
 from how2.tools.baselines.tasks import TASKS
 from tests.corpora import Line, Talk, build_corpus
@@ -66,7 +66,7 @@ def write_config(workdir, **settings):
 
 
 def tiny(workdir, **settings):
-    return Options(str(write_config(workdir, **settings)), device="cpu")
+    return TrainOptions(str(write_config(workdir, **settings)), device="cpu")
 
 
 def run_of(workdir, task, multimodal=False, seed=1):

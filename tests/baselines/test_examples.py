@@ -3,18 +3,20 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from how2.common.errors import How2Error
 from how2.tools.baselines.examples import MissingData, select
-from how2.tools.baselines.tasks import TASKS
+from how2.tools.baselines.tasks import TASKS, read_hparams
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
-from tests.baselines.lessons import build_lessons, handful, talk
+from tests.baselines.lessons import build_lessons, handful, run_of, talk
 from tests.corpora import Line, Talk
 
 
-def selected(workdir, task, multimodal=False, split="train", **options):
-    return select(workdir, TASKS[task], multimodal, split, "pt", **options)
+def selected(workdir, task, multimodal=False, split="train", machine_text=False, **options):
+    hparams = replace(read_hparams("paper", TASKS[task]), machine_text=machine_text)
+    return select(run_of(workdir, task, multimodal), hparams, split, **options)
 
 
 @pytest.mark.parametrize(

@@ -6,21 +6,26 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from how2.tools.baselines.batches import padded  # noqa: E402
-from how2.tools.baselines.encoders import Bidirectional  # noqa: E402
-from how2.tools.baselines.network import Batch, Network  # noqa: E402
-from how2.tools.baselines.recipe import read_recipe  # noqa: E402
+from how2.tools.baselines.layers import Bidirectional  # noqa: E402
+from how2.tools.baselines.model import EncoderDecoder, PaddedBatch  # noqa: E402
 from how2.tools.baselines.search import beam_search  # noqa: E402
-from how2.tools.baselines.tasks import TASKS  # noqa: E402
-from how2.tools.baselines.vocabulary import END  # noqa: E402
+from how2.tools.baselines.tasks import TASKS, read_hparams  # noqa: E402
+from how2.tools.baselines.tokenizer import END  # noqa: E402
 
 pytestmark = pytest.mark.usefixtures("torch")
 eight_models = pytest.mark.parametrize(("task", "visual"), list(itertools.product(TASKS, (None, 6))))
 
 
+def network_of(task, hparams, sources, targets, visual):
+    """A network needs only the length of each tokenizer."""
+    source = None if TASKS[task].reads_speech else range(sources)
+    return EncoderDecoder(TASKS[task], hparams, source, range(targets), visual)
+
+
 def small_network(task, visual, targets=12, seed=0):
     torch.manual_seed(seed)
-    recipe = msgspec.structs.replace(read_recipe("paper", TASKS[task]), width=16)
-    network = Network(TASKS[task], recipe, 12, targets, visual).eval()
+    hparams = msgspec.structs.replace(read_hparams("paper", TASKS[task]), width=16)
+    network = network_of(task, hparams, 12, targets, visual).eval()
     if network.encoder.shift:
         torch.nn.init.normal_(network.encoder.shift.weight)
     return network
@@ -32,16 +37,16 @@ def random_example(task, length):
 
 
 def batch_of(examples):
-    return Batch(list(range(len(examples))), *map(padded, zip(*examples, strict=True)))
+    return PaddedBatch(list(range(len(examples))), *map(padded, zip(*examples, strict=True)))
 
 
 @pytest.mark.parametrize(
     ("task", "plain", "multimodal"), [("asr", 13.73, 13.82), ("stt", 13.73, 13.82), ("mt", 8.34, 8.99)]
 )
 def test_the_papers_sizes_give_its_parameter_counts(task, plain, multimodal):
-    recipe = read_recipe("paper", TASKS[task])
+    hparams = read_hparams("paper", TASKS[task])
     for visual, millions in ((None, plain), (2048, multimodal)):
-        network = Network(TASKS[task], recipe, recipe.vocabulary + 1, recipe.vocabulary + 1, visual)
+        network = network_of(task, hparams, hparams.vocabulary + 1, hparams.vocabulary + 1, visual)
         assert round(sum(each.numel() for each in network.parameters()) / 1e6, 2) == millions
 
 

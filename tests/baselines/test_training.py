@@ -10,8 +10,9 @@ from click.testing import CliRunner
 
 from how2.cli import main
 from how2.common.errors import How2Error
+from how2.pipeline.config import remember
 from how2.tools.baselines.examples import select
-from how2.tools.baselines.experiments import Options, train_run
+from how2.tools.baselines.experiments import TrainOptions, train_run
 from how2.workdir.manifest import encode
 from tests.baselines.lessons import build_lessons, handful, run_of, tiny, write_config
 from tests.corpora import Line, Talk
@@ -72,7 +73,7 @@ def test_a_copy_without_train_learns_from_val_and_holds_some_of_it_out(tmp_path)
 def test_seeds_share_one_config(lessons):
     how2(lessons, "train", "mt", "-c", write_config(lessons))
     how2(lessons, "train", "mt", "--seed", 2)
-    assert run_of(lessons, "mt", seed=2).setup().recipe.width == 32
+    assert run_of(lessons, "mt", seed=2).setup().hparams.width == 32
     how2(lessons, "train", "mt", "--seed", 3, "-c", write_config(lessons, width=8))
     assert "different settings" in how2(lessons, "baselines", "mt", status=1).stderr
 
@@ -94,6 +95,23 @@ def test_a_model_outlives_its_training_state(lessons):
     assert how2(lessons, "decode", "mt").stdout.startswith("BLEU")
 
 
+@pytest.mark.parametrize(
+    ("task", "language", "translation", "reference"),
+    [
+        ("asr", "tr", "de", "ışık istanbul"),
+        ("asr", "en", "tr", "işık i\u0307stanbul"),
+        ("mt", "en", "tr", "ışık istanbul"),
+    ],
+)
+def test_each_side_is_normalised_by_its_own_language(tmp_path, task, language, translation, reference):
+    line = Line("Işık, İstanbul.", translations={translation: "Işık, İstanbul."})
+    workdir = build_lessons(tmp_path, [Talk(split, [line], split) for split in ("train", "test")])
+    remember(workdir, {"language": language})
+    how2(workdir, "train", task, "-c", write_config(workdir, epochs=1, target_language=translation))
+    how2(workdir, "decode", task, "--beam", 1)
+    assert (run_of(workdir, task).folder / "test.ref").read_text("utf-8") == f"{reference} (test_0)\n"
+
+
 def test_an_unknown_device_is_wrong_usage(lessons):
     assert "gpu is not auto" in how2(lessons, "train", "mt", "--device", "gpu", status=2).stderr
 
@@ -109,7 +127,7 @@ def test_changed_settings_or_examples_never_overwrite_a_run(lessons):
     build_lessons(lessons.root, handful()[1:] + handful("val"))
     for changed in (run, run_of(lessons, "mt", True)):
         with pytest.raises(How2Error, match="corpus has changed"):
-            train_run(changed, Options())
+            train_run(changed, TrainOptions())
     assert run.best.read_bytes() == trained
 
 
@@ -147,13 +165,13 @@ def test_long_examples_are_left_out_of_training(lessons):
 
 def batches_of(run):
     from how2.tools.baselines.batches import Batches
-    from how2.tools.baselines.model import Model
-    from how2.tools.baselines.recipe import read_recipe
-    from how2.tools.baselines.vocabulary import Vocabulary
+    from how2.tools.baselines.model import EncoderDecoder
+    from how2.tools.baselines.tasks import read_hparams
+    from how2.tools.baselines.tokenizer import Tokenizer
 
-    words = Vocabulary.learn(["a b c d e"], 20, whole_words=True)
-    model = Model(run.task, read_recipe("small", run.task), words, words, None)
-    return Batches(run.workdir, select(run.workdir, run.task, False, "train", "pt").examples, model)
+    words = Tokenizer.learn(["a b c d e"], 20, whole_words=True)
+    model = EncoderDecoder(run.task, read_hparams("small", run.task), words, words, None)
+    return Batches(run.workdir, select(run, model.hparams, "train").examples, model)
 
 
 def test_long_transcripts_and_summaries_are_cut_short(tmp_path):

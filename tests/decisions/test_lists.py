@@ -1,7 +1,7 @@
 import pytest
 
 from how2.common.errors import How2Error
-from how2.processing.decisions.lists import Entry, KnownIds, read_corrections, read_exclusions
+from how2.processing.decisions.lists import KnownIds, ListEntry, read_corrections, read_exclusions
 
 KNOWN = KnownIds(["knots", "-eggs", "#1_tip", "Bread,_part_two", "intro"])
 
@@ -47,11 +47,11 @@ def test_only_the_reports_comments_are_quotes(tmp_path):
     (tmp_path / "a.txt").write_text(f"# Marked bad in a how2 report. Apply with\n## Saved today\n{body}")
     (tmp_path / "b.txt").write_text(body)
     assert read_exclusions(tmp_path / "a.txt", KNOWN) == [
-        Entry("knots_1", "Tie it."),
-        Entry("-eggs"),
-        Entry("knots_2", "Pull it.", keep=True),
+        ListEntry("knots_1", "Tie it."),
+        ListEntry("-eggs"),
+        ListEntry("knots_2", "Pull it.", keep=True),
     ]
-    assert read_exclusions(tmp_path / "b.txt", KNOWN) == [Entry("knots_1"), Entry("-eggs")]
+    assert read_exclusions(tmp_path / "b.txt", KNOWN) == [ListEntry("knots_1"), ListEntry("-eggs")]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_only_the_reports_comments_are_quotes(tmp_path):
 )
 def test_corrections_as_people_save_them(tmp_path, text):
     (tmp_path / "fixes.csv").write_text(text)
-    assert read_corrections(tmp_path / "fixes.csv", KNOWN) == [Entry("knots_1", None, 'Tie it, "tight".')]
+    assert read_corrections(tmp_path / "fixes.csv", KNOWN) == [ListEntry("knots_1", None, 'Tie it, "tight".')]
 
 
 @pytest.mark.parametrize(
@@ -83,3 +83,17 @@ def test_an_unclear_table_of_corrections_is_refused(tmp_path, text):
     (tmp_path / "fixes.csv").write_text(text)
     with pytest.raises(How2Error, match="header id,text"):
         read_corrections(tmp_path / "fixes.csv", KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("cells", "occurrence", "decided"),
+    [
+        ("2 of 3;1970-01-01T00:00:01.250Z", (2, 3), 1250),
+        ("4 of 3;01.03.2026 09:30", None, None),
+        (";2026-03-01 09:30:00", None, None),
+    ],
+)
+def test_the_reports_columns_count_only_in_the_form_that_it_wrote(tmp_path, cells, occurrence, decided):
+    (tmp_path / "fixes.csv").write_text(f"id;text;was;occurrence;decided\nknots_1;Tie it.;Tie.;{cells}\n")
+    [entry] = read_corrections(tmp_path / "fixes.csv", KNOWN)
+    assert entry == ListEntry("knots_1", "Tie.", "Tie it.", False, occurrence, decided)

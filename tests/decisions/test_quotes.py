@@ -1,6 +1,6 @@
 import pytest
 
-from how2.processing.decisions.quotes import VideoText
+from how2.processing.decisions.quotes import Quote, VideoText
 from how2.records import Sentence
 
 TALK = (
@@ -78,3 +78,38 @@ def test_a_correction_of_text_that_has_changed_is_not_applied():
 def test_a_script_without_spaces():
     quote = video("今天做饭。|先洗米。|然后加水。").quote("1")
     assert video("你好。|今天做饭。|先洗米。|然后加水。").find(quote) == ["2"]
+
+
+def test_repeats_with_the_same_context_and_no_times_are_told_apart_by_their_order():
+    before, after = (video(" | ".join([*first, TALK, TALK, TALK])) for first in ([], ["Hello there."]))
+    assert [after.find(before.quote(str(n))) for n in range(18)] == [[str(n + 1)] for n in range(18)]
+
+
+def cued(*lines):
+    """Each line is a start in seconds and a text."""
+    return VideoText([Sentence(id=str(t), video_id="", text=text, start=t, end=t + 1) for t, text in lines])
+
+
+@pytest.mark.parametrize("gone", range(12))
+def test_a_quote_never_moves_to_a_repeat_when_a_line_is_deleted(gone):
+    lines = list(
+        enumerate(["Take a long rope in your hand.", "Hello?", "Hello?", "Pull the end through it."] * 3)
+    )
+    before, after = cued(*lines), cued(*lines[:gone], *lines[gone + 1 :])
+    for number, _ in lines:
+        assert after.find(before.quote(str(number))) == ([] if number == gone else [str(number)])
+
+
+def test_a_quote_that_has_only_its_aligned_time_finds_the_nearest_repeat():
+    lessons = cued(*enumerate(["Take a long rope in your hand.", "Hello?", "Pull the end through it."] * 3))
+    quote = lessons.quote("4")
+    assert lessons.find(Quote(quote.text, quote.before, quote.after, False, (4.3, 4.9), 9)) == ["4"]
+
+
+def test_a_long_text_gives_through_its_index_what_a_plain_search_gives(monkeypatch):
+    text = f"{TALK} | Again: | {TALK} | Loop, loop, loop, loop, loop."
+    plain = [video(text).quote(str(number)) for number in range(14)]
+    found = [video(f"Hello. | {text}").find(quote) for quote in plain]
+    monkeypatch.setattr("how2.processing.decisions.quotes._INDEX_ABOVE_LETTERS", 0)
+    assert [video(text).quote(str(number)) for number in range(14)] == plain
+    assert [video(f"Hello. | {text}").find(quote) for quote in plain] == found and all(found)

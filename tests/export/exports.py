@@ -29,8 +29,8 @@ TALKS = [
     Talk("unused", ["In no split."], left_out="duplicate"),
 ]
 
-# A recipe needs the sources themselves, and tests/recipes has those.
-FORMATS = [name for name in formats.FORMATS if name != "recipe"]
+# A recipe needs the sources themselves, and tests/recipes has those. tests/faces has mouths.
+FORMATS = [name for name in formats.FORMATS if name not in ("recipe", "avsr")]
 
 
 def export(format_name, workdir, *arguments, status=0):

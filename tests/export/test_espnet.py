@@ -1,4 +1,4 @@
-"""The folder for ESPnet, against what its two How2 recipes and Kaldi check."""
+"""The folder for ESPnet, against what its How2 recipe and Kaldi check."""
 
 import kaldiio
 import numpy as np

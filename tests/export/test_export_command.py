@@ -1,17 +1,23 @@
+import gzip
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import lhotse
 import numpy as np
+import pyarrow.parquet
 import pytest
 from praatio.textgrid import openTextgrid
 
 from how2.api import Corpus
+from how2.pipeline import config
+from how2.tools.report.pieces import Pieces
 from how2.workdir.folder import Workdir
-from tests.commands import how2
+from tests.commands import how2, rows
 from tests.corpora import Line, Talk, build_corpus
 from tests.export.exports import FORMATS, change, export, exported, files
+from tests.videos import copy_sample
 
 
 @pytest.mark.parametrize("format_name", FORMATS)
@@ -66,6 +72,32 @@ def test_the_card_counts_hours_of_audio_apart(tmp_path):
     videos = [Talk(name, lines, official=True, media=name == "heard") for name in ("heard", "lost")]
     card = (exported("huggingface", build_corpus(tmp_path, videos, clips=True)) / "README.md").read_text()
     assert "| Hours | 0.004 |\n| Hours of audio | 0.002 |" in card
+
+
+@pytest.mark.parametrize("format_name", ["huggingface", "webdataset", "nemo", "lhotse", "espnet"])
+def test_normalised_text_follows_the_language(tmp_path, format_name):
+    workdir = build_corpus(tmp_path, [Talk("ders", ["Işık İzmir'de."])], features=True, width=4)
+    config.remember(workdir, {"language": "tr"})
+    readers = {
+        ".gz": lambda path: gzip.decompress(path.read_bytes()),
+        ".parquet": lambda path: str(pyarrow.parquet.read_table(path).to_pylist()).encode(),
+    }
+    paths = [path for path in exported(format_name, workdir).rglob("*") if path.is_file()]
+    assert any("ışık izmir'de".encode() in readers.get(path.suffix, Path.read_bytes)(path) for path in paths)
+
+
+def test_nothing_that_how2_wrote_into_a_source_is_read_back(tmp_path):
+    source, work = copy_sample(tmp_path / "videos", ["boil-an-egg"]), tmp_path / "work"
+    other = build_corpus(
+        source / "other", [Talk("heard", [Line("By Whisper.", fields={"origin": "machine"})])]
+    )
+    export("vtt", other, "--out", source / "out")
+    pieces = Pieces(source / "report" / "index-data")
+    assert pieces.write_sound(source / "boil-an-egg.mp4", None) and list(source.glob("out/train/*.vtt"))
+    assert pieces.link(source / "boil-an-egg.mp4").is_symlink()
+    how2("fetch", source, "-j", 1, "-w", work)
+    assert [video["id"] for video in rows(work, "videos")] == ["boil-an-egg"] and not rows(work, "failures")
+    assert "is an export of how2" in how2("fetch", source / "out", "-w", work, status=1).stderr
 
 
 def test_the_missing_stage_is_named(tmp_path):
@@ -135,6 +167,12 @@ def test_a_file_that_the_user_corrected_or_added_is_never_replaced(workdir, name
 def test_one_format_does_not_replace_another(workdir):
     folder = exported("ctm", workdir)
     assert "holds a ctm export" in export("nemo", workdir, "--out", folder, status=1).stderr
+
+
+@pytest.mark.parametrize("damage", [b'{"format": "ct', b'{"format": "\xff"}'])
+def test_a_damaged_list_of_files_is_named(workdir, damage):
+    (marker := exported("ctm", workdir) / ".how2-export.json").write_bytes(damage)
+    assert f"{marker} is damaged" in export("ctm", workdir, status=1).stderr
 
 
 def test_what_a_killed_export_left_is_cleared(workdir, tmp_path):

@@ -53,6 +53,7 @@ def test_a_row_holds_what_the_corpus_does(workdir):
     np.testing.assert_array_equal(decoded(row.pop("audio")["bytes"]), example.audio())
     np.testing.assert_array_equal(row.pop("speech_features"), example.features())
     np.testing.assert_array_equal(row.pop("sentence_vector"), example.sentence_vector())
+    np.testing.assert_array_equal(row.pop("sentence_windows"), example.sentence_windows())
     np.testing.assert_array_equal(row.pop("video_vector"), example.video_vector())
     assert row == {
         "id": "knots.v2_0",
@@ -71,7 +72,9 @@ def test_a_row_holds_what_the_corpus_does(workdir):
         ],
         "start": 0.5,
         "end": 1.4,
+        "duration": 0.9,
         "score": 0.9,
+        **dict.fromkeys(["unheard", "untranscribed", "longest_pause", "shot_cuts"]),
         "title": "Knots",
         "summary": "How to tie a knot.",
     }
@@ -106,6 +109,7 @@ def test_webdataset_groups_each_sentences_files_though_its_id_has_a_dot(workdir)
     assert sample["json"]["words"][1] == {"text": "tight!", "start": 0.35, "end": 0.6}
     np.testing.assert_array_equal(decoded(sample["wav"]), example.audio())
     np.testing.assert_array_equal(sample["speech_features.npy"], example.features())
+    np.testing.assert_array_equal(sample["sentence_windows.npy"], example.sentence_windows())
     np.testing.assert_array_equal(sample["sentence_vector.npy"], example.sentence_vector())
     np.testing.assert_array_equal(sample["video_vector.npy"], example.video_vector())
     assert {name for name in found["notes_0"] if not name.startswith("__")} == {"json", "txt"}
@@ -124,8 +128,7 @@ def test_shards_carry_video_clips_and_outlive_the_work_folder(workdir, tmp_path)
 
 def test_a_large_split_is_sharded_in_order(tmp_path, monkeypatch):
     workdir = build_corpus(tmp_path / "work", [Talk("long", [f"Step {n}." for n in range(30)])], clips=True)
-    for module in ("huggingface", "webdataset"):
-        monkeypatch.setattr(f"how2.tools.export.{module}.SHARD_BYTES", 200_000)
+    monkeypatch.setattr("how2.tools.export.format._SHARD_BYTES", 200_000)
     monkeypatch.setattr("how2.tools.export.huggingface._ROW_GROUP_BYTES", 50_000)
     parquet, tars = exported("huggingface", workdir), exported("webdataset", workdir)
     assert len(list(parquet.glob("data/*.parquet"))) == len(list(tars.glob("*.tar"))) == 3

@@ -8,10 +8,12 @@ import pytest
 import soundfile
 from lhotse.dataset import K2SpeechRecognitionDataset
 from lhotse.dataset.input_strategies import OnTheFlyFeatures
+from lhotse.dataset.speech_translation import K2Speech2TextTranslationDataset
 from lhotse.qa import validate, validate_recordings_and_supervisions
 
 from how2.api import Corpus
 from how2.processing.media.wav import read_wav, write_wav
+from tests.corpora import Line, Talk, build_corpus
 from tests.export.exports import export, exported
 
 
@@ -52,6 +54,22 @@ def test_a_lhotse_dataset_makes_a_batch(workdir):
     batch = K2SpeechRecognitionDataset(input_strategy=OnTheFlyFeatures(lhotse.Fbank()))[cuts]
     assert batch["inputs"].shape == (3, 90, 80)
     assert ["Pull", "tight!"] in batch["supervisions"]["word"]
+
+
+def test_a_translation_dataset_takes_sentences_that_have_no_translation(workdir):
+    cuts = manifest(exported("lhotse", workdir), "cuts")
+    batch = K2Speech2TextTranslationDataset(input_strategy=OnTheFlyFeatures(lhotse.Fbank()))[cuts]
+    assert sorted(batch["supervisions"]["tgt_text"]["pt"]) == ["", "", "Dê o nó."]
+
+
+def test_a_name_is_one_speaker_in_all_videos_and_a_numbered_label_is_not(tmp_path):
+    said = {"a": ["Speaker 2", "Ann Lee", "Sprecher 1", None], "b": ["Speaker 2", "ANN LEE", "SPEAKER_00"]}
+    videos = [Talk(key, [Line("Yes.", fields={"speaker": name}) for name in said[key]]) for key in said]
+    found = manifest(exported("lhotse", build_corpus(tmp_path, videos, clips=True)), "supervisions")
+    assert [each.speaker for each in found] == [
+        *("a speaker 2", "Ann Lee", "a sprecher 1", "a"),
+        *("b speaker 2", "Ann Lee", "b speaker_00"),
+    ]
 
 
 def test_a_supervision_ends_with_its_recording(workdir):

@@ -38,6 +38,17 @@ def test_every_tier_covers_the_whole_video_as_praat_requires(workdir):
         assert [0, *(end for _, end, _ in tier)] == [*(start for start, _, _ in tier), 5.2]
 
 
+def test_phones_have_a_tier_beside_that_of_their_words(workdir):
+    first, second = Word("Tie", 0.55, 0.8), Word("Pull", 0.7, 0.95)
+    first.pronounce("tie", [("T", 0), ("AY1", 0.1)])
+    second.pronounce("pull", [("P", 0), ("UH1", 0.1), ("L", 0.2)])
+    change(workdir.alignments, "knots.v2_0", words=[first])
+    change(workdir.alignments, "knots.v2_3", words=[second])
+    found = tiers(exported("textgrid", workdir) / "train" / "knots.v2.TextGrid")
+    assert found["phones"] == [(0.55, 0.65, "T"), (0.65, 0.8, "AY1")]
+    assert (found["words 2"], len(found["phones 2"])) == ([(0.7, 0.95, "Pull")], 3)
+
+
 def test_official_times_make_a_textgrid_without_media(workdir):
     found = tiers(exported("textgrid", workdir) / "val" / "lost.TextGrid")
     assert (found["sentences"], found["words"]) == ([(0.5, 1.7, "Times but no media.")], [])
@@ -53,8 +64,8 @@ def test_official_sentences_that_overlap_keep_their_times(workdir):
 
 @given(st.lists(st.tuples(st.integers(0, 40), st.integers(1, 10))))
 def test_no_interval_is_lost_and_none_overlaps_in_its_tier(spans):
-    intervals = [Interval(start / 4, (start + length) / 4, "x") for start, length in spans]
-    made = without_overlaps(intervals)
+    intervals = [Interval(start / 4, (start + length) / 4, "x") for start, length in sorted(spans)]
+    made = without_overlaps(intervals, lambda interval: interval[:2])
     assert sorted(each for tier in made for each in tier) == sorted(intervals)
     assert all(tier[n - 1].end <= tier[n].start for tier in made for n in range(1, len(tier)))
 

@@ -1,12 +1,67 @@
-"""Made-up ResNeXt weights, by the recipe for which the authors' model's output is known."""
+"""A plain ResNeXt to compare with, and made-up weights for which the authors' model's output is known."""
 
 import zlib
 from unittest import mock
 
 import numpy as np
 import torch
+from torch import nn
 
-from how2.processing.features.resnext import ResNeXt101
+
+class Block(nn.Module):
+    """A bottleneck block. The attribute names here and below are those of the authors' checkpoint."""
+
+    def __init__(self, inputs, width, stride):
+        super().__init__()
+        outputs = 2 * width
+        self.conv1 = nn.Conv3d(inputs, width, 1, bias=False)
+        self.bn1 = nn.BatchNorm3d(width)
+        self.conv2 = nn.Conv3d(width, width, 3, stride, padding=1, groups=32, bias=False)
+        self.bn2 = nn.BatchNorm3d(width)
+        self.conv3 = nn.Conv3d(width, outputs, 1, bias=False)
+        self.bn3 = nn.BatchNorm3d(outputs)
+        self.downsample = nn.Sequential()
+        if inputs != outputs:
+            self.downsample.extend(
+                [nn.Conv3d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm3d(outputs)]
+            )
+
+    def forward(self, inputs):
+        hidden = self.bn1(self.conv1(inputs)).relu_()
+        hidden = self.bn2(self.conv2(hidden)).relu_()
+        return self.bn3(self.conv3(hidden)).add_(self.downsample(inputs)).relu_()
+
+
+class ResNeXt101(nn.Module):
+    """The network, which maps windows of shape (batch, 3, 16, 112, 112) to vectors, (batch, 2048)."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv1 = nn.Conv3d(3, 64, 7, stride=(1, 2, 2), padding=3, bias=False)
+        self.bn1 = nn.BatchNorm3d(64)
+        self.maxpool = nn.MaxPool3d(3, stride=2, padding=1)
+        self.layer1 = _stage(64, 128, blocks=3, stride=1)
+        self.layer2 = _stage(256, 256, blocks=4, stride=2)
+        self.layer3 = _stage(512, 512, blocks=23, stride=2)
+        self.layer4 = _stage(1024, 1024, blocks=3, stride=2)
+        self.fc = nn.Linear(2048, 400)
+
+    def forward(self, windows):
+        hidden = self.maxpool(self.bn1(self.conv1(windows)).relu_())
+        return self.layer4(self.layer3(self.layer2(self.layer1(hidden)))).mean(dim=(2, 3, 4))
+
+
+def _stage(inputs, width, blocks, stride):
+    return nn.Sequential(
+        Block(inputs, width, stride), *(Block(2 * width, width, 1) for _ in range(blocks - 1))
+    )
+
+
+def plain_resnext(path):
+    tensors = torch.load(path, map_location="cpu")["state_dict"]
+    model = ResNeXt101()
+    model.load_state_dict({key.removeprefix("module."): tensor for key, tensor in tensors.items()})
+    return model.eval().requires_grad_(False)
 
 
 def made_up_tensor(key, shape):

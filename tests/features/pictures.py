@@ -1,6 +1,7 @@
 """Small videos and image models for the visual tests."""
 
 import json
+import string
 from fractions import Fraction
 
 import av
@@ -18,10 +19,37 @@ TRANSFORMER = {
     "image_size": 32,
     "patch_size": 8,
 }
+TEXT_TOWER = TRANSFORMER | {"vocab_size": 55, "bos_token_id": 53, "eos_token_id": 54}
 
 
 def noise(count, height=32, width=32):
     return np.random.default_rng(0).integers(0, 256, (count, height, width, 3), np.uint8)
+
+
+def panning(count, seed=0, speed=1):
+    """Frames of a camera that moves across coloured tiles, by `speed` pixels a frame."""
+    tiles = np.random.default_rng(seed).integers(0, 256, (4, 64, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+    return np.stack([tiles[:, speed * number :][:, :96] for number in range(count)])
+
+
+class FrameNumbers:
+    """An encoder whose vector lists the frames that it was shown, in a video made by `counting`."""
+
+    windows_per_batch, sampling = 2, None
+
+    def __init__(self, frames_per_window=16):
+        self.frames_per_window = frames_per_window
+
+    def preprocess(self, frame):
+        return frame.rgb()
+
+    def encode(self, pixels):
+        return pixels[:, :, 0, 0, 0].astype(np.float32)
+
+
+def counting(folder, count, times=None):
+    frames = np.arange(count, dtype=np.uint8).repeat(16 * 16 * 3).reshape(count, 16, 16, 3)
+    return write_video(folder / "counting.mkv", frames, times)
 
 
 def write_video(path, frames, times=None):
@@ -56,6 +84,23 @@ def save_resnet(folder, layer_type="bottleneck", **preprocessing):
         embedding_size=8, hidden_sizes=[16, 32], depths=[2, 2], layer_type=layer_type
     )
     return save_model(folder, transformers.ResNetForImageClassification, config, **preprocessing).resnet
+
+
+def save_tokenizer(folder):
+    """One that has a token for each letter."""
+    letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
+    tokens = [*letters, "?", "<|startoftext|>", "<|endoftext|>"]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    transformers.CLIPTokenizer(vocab=vocabulary, merges=[], unk_token="?").save_pretrained(folder)
+
+
+def save_xclip(folder):
+    integration = {"mit_hidden_size": 16, "mit_intermediate_size": 16, "mit_num_attention_heads": 2}
+    vision = TRANSFORMER | integration | {"num_frames": 4}
+    config = transformers.XCLIPConfig(text_config=TEXT_TOWER, vision_config=vision, projection_dim=16)
+    model = save_model(folder, transformers.XCLIPModel, config)
+    save_tokenizer(folder)
+    return model
 
 
 def normalised(frames):

@@ -4,64 +4,34 @@ import threading
 
 import numpy as np
 import pytest
-import torch
 
 from how2.common.errors import Unusable
 from how2.processing.features.pooling import pool_spans
-from how2.processing.features.visual import (
-    Extractor,
-    VisualOptions,
-    load_extractor,
-    read_windows,
-    split_windows,
-)
-from how2.processing.features.visual_encoders import at_precision
-from how2.processing.media.frames import stream_frames
+from how2.processing.features.visual import extract
 from how2.processing.media.wav import write_wav
-from tests.features.pictures import noise, save_resnet, write_video
-from tests.media.films import Film, read_picture, steady
-
-
-class FrameNumbers:
-    """An encoder whose vector lists the frames that it was shown, in a video made by `counting`."""
-
-    windows_per_batch = 2
-
-    def __init__(self, frames_per_window=16):
-        self.frames_per_window = frames_per_window
-
-    def preprocess(self, frame):
-        return frame.rgb()
-
-    def encode(self, pixels):
-        return pixels[:, :, 0, 0, 0].astype(np.float32)
-
-
-def counting(folder, count, times=None):
-    frames = np.arange(count, dtype=np.uint8).repeat(16 * 16 * 3).reshape(count, 16, 16, 3)
-    return write_video(folder / "counting.mkv", frames, times)
+from tests.features.pictures import FrameNumbers, counting, noise, write_video
 
 
 def test_windows_do_not_overlap_and_the_tail_is_dropped(tmp_path):
-    vectors, times = Extractor(FrameNumbers()).extract(counting(tmp_path, 63))
+    vectors, times, _ = extract(FrameNumbers(), counting(tmp_path, 63))
     np.testing.assert_array_equal(vectors, np.arange(48).reshape(3, 16))
     np.testing.assert_allclose(times, [[0, 0.64], [0.64, 1.28], [1.28, 1.92]])
 
 
 @pytest.mark.parametrize(("samples", "expected"), [(1, [24]), (2, [20, 28]), (4, [18, 22, 26, 30])])
 def test_an_image_model_sees_evenly_spaced_frames(tmp_path, samples, expected):
-    vectors, _ = Extractor(FrameNumbers(samples)).extract(counting(tmp_path, 32))
+    vectors, *_ = extract(FrameNumbers(samples), counting(tmp_path, 32))
     assert vectors[1].tolist() == expected
 
 
 def test_times_follow_a_variable_frame_rate(tmp_path):
     shown = [0.04 * n for n in range(16)] + [2 + 0.2 * n for n in range(17)]
-    _, times = Extractor(FrameNumbers()).extract(counting(tmp_path, 33, shown))
+    _, times, _ = extract(FrameNumbers(), counting(tmp_path, 33, shown))
     np.testing.assert_allclose(times, [[0, 2], [2, 5.2]])
 
 
 def test_a_video_under_16_frames_is_stretched_to_one_window(tmp_path):
-    vectors, times = Extractor(FrameNumbers()).extract(counting(tmp_path, 4))
+    vectors, times, _ = extract(FrameNumbers(), counting(tmp_path, 4))
     assert vectors.tolist() == [[0] * 4 + [1] * 4 + [2] * 4 + [3] * 4]
     np.testing.assert_allclose(times, [[0, 0.16]])
 
@@ -85,7 +55,7 @@ def test_the_next_batch_and_no_more_is_decoded_during_inference(tmp_path):
             return super().encode(pixels)
 
     encoder = Patient()
-    Extractor(encoder, read_ahead=True).extract(counting(tmp_path, 8 * 16))
+    extract(encoder, counting(tmp_path, 8 * 16), threads=2)
     assert encoder.seen == [4, 6, 8, 8]
 
 
@@ -97,11 +67,7 @@ def test_one_thread_means_no_decoding_thread(tmp_path, threads, decodes_here):
             return super().preprocess(frame)
 
     decoders = set()
-    save_resnet(tmp_path)
-    extractor = load_extractor(VisualOptions(model=str(tmp_path), device="cpu"), threads)
-    extractor.encoder = Spy()
-    extractor.extract(counting(tmp_path, 48))
-    assert torch.get_num_threads() == threads
+    extract(Spy(), counting(tmp_path, 48), threads)
     assert (decoders == {threading.current_thread()}) == decodes_here
 
 
@@ -115,18 +81,8 @@ def test_an_unchanged_picture_is_not_encoded_again(tmp_path):
     dotted = slides[1].copy()
     dotted[20, 20] += 128
     pictures = np.repeat([slides[0], slides[0], slides[1], slides[1], dotted, slides[0]], 16, axis=0)
-    vectors, _ = Extractor(Counter(1)).extract(write_video(tmp_path / "slides.mkv", pictures))
+    vectors, *_ = extract(Counter(1), write_video(tmp_path / "slides.mkv", pictures))
     assert len(encoded) == 4 and vectors[:, 0].tolist() == pictures[::16, 0, 0, 0].tolist()
-
-
-@pytest.mark.parametrize("samples", [1, 4, 16])
-@pytest.mark.parametrize("film", [Film(), Film(".ts", frame_times=steady(25, 0, 2) + steady(10, 2))])
-def test_decoding_only_the_sampled_frames_changes_no_window(tmp_path, film, samples):
-    path, number = film.write(tmp_path / "film"), lambda frame: np.array(read_picture(frame.rgb())[0])
-    quick, plain = read_windows(path, samples, number), split_windows(stream_frames(path), samples, number)
-    assert [(*each[:2], each.images.tolist()) for each in quick] == [
-        (pytest.approx(each.start), pytest.approx(each.end), each.images.tolist()) for each in plain
-    ]
 
 
 def test_a_file_without_pictures_is_unusable(tmp_path):
@@ -134,7 +90,7 @@ def test_a_file_without_pictures_is_unusable(tmp_path):
     (tmp_path / "page.mp4").write_text("<html>")
     for name, reason in [("sound.wav", "no_picture"), ("page.mp4", "unreadable")]:
         with pytest.raises(Unusable) as raised:
-            Extractor(FrameNumbers()).extract(tmp_path / name)
+            extract(FrameNumbers(), tmp_path / name)
         assert raised.value.reason == reason
 
 
@@ -145,25 +101,3 @@ def test_a_file_without_pictures_is_unusable(tmp_path):
 def test_a_sentence_weighs_windows_by_their_time_in_it_or_takes_the_nearest(span, expected):
     vectors, times = np.array([[10.0], [20.0], [45.0]]), np.array([[0.0, 1], [1, 2], [2, 4]])
     assert pool_spans(vectors, times, [span]).tolist() == [[expected]]
-
-
-@pytest.mark.parametrize(
-    ("precision", "hardware", "error", "chosen"),
-    [
-        ("auto", True, 0.01, torch.bfloat16),
-        ("auto", True, 0.02, torch.float32),
-        ("auto", True, torch.nan, torch.float32),
-        ("auto", False, 0, torch.float32),
-        ("fp32", True, 0, torch.float32),
-        ("bf16", False, 0.04, torch.bfloat16),
-    ],
-)
-def test_auto_is_bfloat16_only_where_it_is_fast_and_faithful(monkeypatch, precision, hardware, error, chosen):
-    monkeypatch.setattr("how2.processing.features.visual_encoders.has_fast_bfloat16", lambda device: hardware)
-    networks = {
-        torch.float32: lambda inputs: inputs,
-        torch.bfloat16: lambda inputs: inputs + error * inputs.flip(1),
-    }
-    assert (
-        at_precision(networks.get, precision, torch.device("cpu"), lambda: torch.eye(2)) is networks[chosen]
-    )

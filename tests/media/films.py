@@ -58,6 +58,7 @@ class Film:
     # In place of the usual x264 parameters, and the amplitude of noise in the picture.
     x264: str | None = None
     grain: int = 0
+    b_frames: int = 0
 
     def write(self, stem):
         path = stem.with_name(stem.name + self.suffix)
@@ -79,6 +80,7 @@ class Film:
         rate = Fraction(1 / min(np.diff(self.frame_times), default=1)).limit_denominator(1001)
         tick = 1 / rate if self.suffix == ".avi" else _TICK
         options = _VIDEO_OPTIONS[self.video] | ({"x264-params": self.x264, "crf": "23"} if self.x264 else {})
+        options |= {"bf": str(self.b_frames)} if self.b_frames else {}
         stream = container.add_stream(self.video, rate, options, time_base=tick)
         codec = stream.codec_context
         codec.width, codec.height = self.size[::-1] if self.rotation % 180 else self.size

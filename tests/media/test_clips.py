@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from how2.common.errors import disk_is_full
 from how2.processing.media.clips import Encoding, cut_clips
 from how2.processing.media.frames import stream_frames
-from how2.processing.media.mp4 import Encoder
+from how2.processing.media.mp4 import X264Encoder
 from how2.processing.media.probe import probe
 from how2.processing.media.wav import read_wav
 from tests.media.disks import room_for
@@ -101,14 +101,14 @@ def test_a_second_run_writes_the_same_bytes(film, tmp_path):
 
 def test_encoders_do_not_pile_up(film, tmp_path, monkeypatch):
     # Each holds some 40 MB at 720p, and a long video has a thousand sentences.
-    alive, counts, finish = weakref.WeakSet(), [], Encoder.finish
+    alive, counts, finish = weakref.WeakSet(), [], X264Encoder.finish
 
     def counting_finish(encoder):
         alive.add(encoder)
         counts.append(len(alive))
         return finish(encoder)
 
-    monkeypatch.setattr(Encoder, "finish", counting_finish)
+    monkeypatch.setattr(X264Encoder, "finish", counting_finish)
     cut(film, tmp_path, {str(number): (number / 2, number / 2 + 0.4) for number in range(10)})
     assert len(counts) == 10
     assert max(counts) <= 2

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -27,6 +28,8 @@ FILMS = {
     "AV1": Film(".mp4", "libsvtav1"),
     "AV1 in WebM": Film(".webm", "libsvtav1", **OPUS),
     "MPEG-4 in AVI": Film(".avi", "mpeg4", audio="pcm_s16le"),
+    "H.264 with B-frames in AVI": Film(".avi", audio="pcm_s16le"),
+    "MPEG-4 with B-frames in AVI": Film(".avi", "mpeg4", audio="pcm_s16le", b_frames=2),
     "variable frame rate": Film(frame_times=VARIABLE_RATE),
     "variable frame rate in WebM": Film(".webm", "libvpx-vp9", VARIABLE_RATE, **OPUS),
     "picture starts late": Film(frame_times=steady(25, 0.8)),
@@ -80,6 +83,19 @@ def test_length_is_what_a_player_shows(cut):
     info = probe(cut.source)
     assert (info.has_audio, info.has_picture) == (True, True)
     assert info.duration == pytest.approx(SECONDS, abs=0.05)
+
+
+def test_the_slot_that_xvid_leaves_empty_before_a_b_frame_delays_nothing(tmp_path):
+    plain = Film(".avi", "mpeg4", audio=None, b_frames=2).write(tmp_path / "plain")
+    with av.open(str(plain)) as source, av.open(str(tmp_path / "xvid.avi"), "w") as output:
+        stream = output.add_stream_from_template(source.streams.video[0])
+        stream.codec_context.codec_tag, stream.time_base = "XVID", source.streams.video[0].time_base
+        for packet in (each for each in source.demux() if each.size):
+            packet.stream = stream
+            packet.pts = packet.dts = packet.dts and packet.dts + 2
+            output.mux(packet)
+    shown = [(frame.time, read_picture(frame.rgb())[0]) for frame in stream_frames(tmp_path / "xvid.avi")]
+    assert shown == [(pytest.approx(number / 25), number) for number in range(25 * SECONDS)]
 
 
 def test_wavs_are_exact_slices_with_their_beeps_in_place(cut):

@@ -1,15 +1,12 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
-import msgspec
 import pytest
-import yaml
 
 from how2.common.files import bundled
 from how2.pipeline import config
-from how2.stages.visual import VisualSettings
+from how2.stages.visual import RESNEXT, VisualSettings
 from how2.workdir.folder import Workdir
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder
@@ -42,11 +39,6 @@ def test_the_stages_settings_load_no_media_model_or_network_library():
     assert "how2.stages.cut" in loaded and not {"av", "numba", "requests", "torch", "yt_dlp"} & {
         *loaded.split()
     }
-
-
-def test_the_docs_list_every_setting_with_its_default():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert yaml.safe_load(page.split("```yaml")[1].split("```")[0]) == msgspec.to_builtins(config.build({}))
 
 
 @pytest.mark.slow
@@ -132,7 +124,7 @@ def test_weights_choose_the_resnext_and_another_model_drops_them(tmp_path):
     weights.touch()
     (tmp_path / "a.vtt").write_text("WEBVTT\n\n00:00.000 --> 00:01.000\nHello there.\n")
     how2("run", tmp_path / "a.vtt", "--visual-weights", weights, "-w", work)
-    assert config.load(Workdir(work)).visual == VisualSettings(model=config.RESNEXT, weights=str(weights))
+    assert config.load(Workdir(work)).visual == VisualSettings(model=RESNEXT, weights=str(weights))
     how2("run", "--visual-model", "microsoft/resnet-50", "-w", work)
     assert config.load(Workdir(work)).visual == VisualSettings()
 

@@ -7,6 +7,12 @@ import numpy as np
 import pytest
 
 import how2
+from how2.pipeline import config
+from how2.pipeline.estimate import announce
+from how2.records import Video
+from how2.runner.stage import Options, Stage
+from how2.workdir.folder import Workdir
+from how2.workdir.manifest import encode
 from tests.commands import rows
 from tests.media.films import Viewing
 from tests.runs import run_here
@@ -30,6 +36,21 @@ def test_a_run_says_its_cost_once_and_counts_hours(fetch, tmp_path, capsys):
     assert float(megabytes) == pytest.approx(made, rel=0.3) and re.search(r"cut: 100%.* 0\.01/0\.01 h", said)
     run_here(work)
     assert "To do" not in capsys.readouterr().err
+
+
+def test_the_estimate_counts_each_optional_stage_only_when_it_is_on(tmp_path, capsys):
+    workdir = Workdir(tmp_path)
+    workdir.videos.write([encode([Video(id="talk", media="talk.mp4", duration=360_000, has_picture=True)])])
+
+    def hours(*names):
+        settings = config.build({name: {"enabled": True} for name in names} | {"check_disk": False})
+        stages = config.open_stages(workdir, settings, Options(jobs=1))
+        announce([each for each in stages[1:] if isinstance(each, Stage)], {"talk"})
+        return float(re.findall(r"Expect roughly ([\d.]+) h", capsys.readouterr().err)[0])
+
+    by_default = hours()
+    for name in ("transcribe", "diarize", "quality", "crosstalk", "faces"):
+        assert hours(name) > by_default, name
 
 
 def test_a_disk_that_is_clearly_too_small_stops_the_run_before_the_work(fetch, tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
+from how2.tools.verify.findings import examine
 from how2.workdir.folder import Workdir
 from tests.export.exports import export
 from tests.runs import run_here
@@ -52,3 +54,21 @@ def published(tmp_path_factory):
     said = export("recipe", Workdir(work), "--out", root / "recipe").stderr
     export("recipe", Workdir(work), "--out", root / "whole", "--own-text")
     return SimpleNamespace(videos=videos, work=work, recipe=root / "recipe", whole=root / "whole", said=said)
+
+
+@pytest.fixture
+def copy(published, tmp_path):
+    return shutil.copytree(published.videos, tmp_path / "copy")
+
+
+@pytest.fixture
+def rebuild(published, tmp_path):
+    def rebuild(copy, recipe=published.whole):
+        run_here(tmp_path / "work", fetch={"recipe": str(recipe), "copies": [str(copy)], "offline": True})
+        return tmp_path / "work"
+
+    return rebuild
+
+
+def verify(work):
+    return examine(Workdir(work), work / "account")

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from how2 import How2Error
-from how2.pipeline.config import recipe_settings
-from how2.processing.sources.published import format as published_format
-from how2.processing.sources.published.discovery import archive_url
-from how2.processing.sources.published.offsets import Text, flatten, locate, restore
+from how2.processing.sources.rebuilding import format as published_format
+from how2.processing.sources.rebuilding.discovery import archive_url
+from how2.processing.sources.rebuilding.offsets import RecipeText, flatten, locate, restore
+from how2.stages.recipe_settings import recipe_settings
 from tests.runs import run_here
 
 TEXT = {"parts": [[0, 5]], "length": 5, "checksum": "0"}
@@ -41,6 +41,7 @@ def edit_header(recipe, **changes):
         ({"id": "../../outside"}, "no plain file name"),
         ({"id": "a b|"}, "no plain file name"),
         ({"id": "WALL"}, "listed twice"),
+        ({"media": {"name": "egg.mp4"}}, "lacks a checksum"),
         ({"split": "../x"}, "split"),
         ({"url": "file:///etc/passwd"}, "url"),
         ({"sentences": [{"number": 0, "span": [0, 9000]}]}, "over 600 s"),
@@ -50,6 +51,10 @@ def edit_header(recipe, **changes):
         ({"sentences": [{"number": 0, "translations": {"fr": TEXT}}]}, "language"),
         ({"sentences": [{"number": 0, "text": TEXT | {"length": 10**9}}]}, "<= 20000"),
         ({"sentences": [{"number": 0, "text": TEXT, "words": [[0, 5, 1, 2]] * 9}]}, "more words than text"),
+        ({"sentences": [{"number": 0, "span": [0, 1], "envelope": "0a0"}]}, "envelope"),
+        ({"sentences": [{"number": 0, "envelope": "0a"}]}, "envelope"),
+        ({"sentences": [{"number": "../0"}]}, "number"),
+        ({"sentences": [{"number": 0, "span": ["0\nx", "1"]}]}, "span"),
     ],
 )
 def test_an_unsafe_entry_is_refused_before_any_work(recipe, changes, message):
@@ -95,7 +100,7 @@ def test_only_harmless_settings_are_taken(recipe):
     ],
 )
 def test_the_archive_is_asked_only_for_public_addresses(url, archived):
-    assert archive_url(published_format.PublishedVideo("abcdefghijk", "train", [], url), None) == archived
+    assert archive_url(published_format.RecipeVideo("abcdefghijk", "train", [], url), None) == archived
 
 
 def test_offsets_of_version_1_keep_their_meaning():
@@ -103,7 +108,8 @@ def test_offsets_of_version_1_keep_their_meaning():
     assert source == '00:01 --> 00:02 <i>Café</i> & "中😀"'
     assert (
         restore(
-            Text([(19, 23), (27, 29), "!"], 7, hashlib.sha256("Café &!".encode()).hexdigest()[:16]), source
+            RecipeText(((19, 23), (27, 29), "!"), 7, hashlib.sha256("Café &!".encode()).hexdigest()[:16]),
+            source,
         )
         == "Café &!"
     )

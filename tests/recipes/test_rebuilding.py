@@ -13,57 +13,32 @@ from scipy.signal import correlate
 
 from how2 import Corpus
 from how2.common.files import write_bytes
+from how2.processing.alignment.aligners import load_aligner
 from how2.processing.media.audio import read_audio
 from how2.records import Translation
-from how2.tools.verify.findings import as_text, examine
+from how2.tools.verify.findings import as_text
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import encode
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder, table
 from tests.export.exports import export
 from tests.media.test_tracks import add_track
-from tests.recipes.conftest import CORRECTED
+from tests.recipes.conftest import CORRECTED, verify
 from tests.runs import run_here
 from tests.videos import SAMPLE, contents, copy_sample, vtt
 
 RATE = 16_000
 
 
-@pytest.fixture
-def copy(published, tmp_path):
-    return shutil.copytree(published.videos, tmp_path / "copy")
-
-
-@pytest.fixture
-def rebuild(published, tmp_path):
-    def rebuild(copy, recipe=published.whole):
-        run_here(tmp_path / "work", fetch={"recipe": str(recipe), "copies": [str(copy)], "offline": True})
-        return tmp_path / "work"
-
-    return rebuild
-
-
 def examples(work):
-    fields = (
-        "id",
-        "text",
-        "start",
-        "end",
-        "score",
-        "words",
-        "speaker",
-        "origin",
-        "translations",
-        "translation_origins",
-    )
-    return {
-        name: [[getattr(each, field) for field in fields] for each in split]
-        for name, split in Corpus(work).items()
-    }
+    """All that a recipe passes on. Phones and spoken forms would give its text away, so it has none."""
 
+    def described(each):
+        words = [(word.text, word.start, word.end) for word in each.words]
+        about = each.speaker, each.origin, each.translations, each.translation_origins
+        return [each.id, each.text, each.start, each.end, each.score, words, *about]
 
-def verify(work):
-    return examine(Workdir(work), work / "account")
+    return {name: list(map(described, split)) for name, split in Corpus(work).items()}
 
 
 def states(work):
@@ -95,7 +70,7 @@ def test_renamed_files_give_the_same_dataset_without_segmenting_or_aligning(
     for name in (
         "stages.align.label_sentences",
         "stages.segment.split_sentences",
-        "processing.sources.timeline._load_aligner",
+        "processing.audio_matching.copies._load_aligner",
     ):
         monkeypatch.setattr(f"how2.{name}", None)
     work = rebuild(copy)
@@ -264,14 +239,17 @@ def test_videos_come_from_their_site_or_the_archive_and_no_secret_is_published(s
     site.refuse("wall", "This video has been removed by the uploader")
     site.video("wall", "paint-a-wall", subtitles=None, at="archive")
     (mirror := tmp_path / "mirror.yaml").write_text(f"fetch: {{archive_url: '{site.root}/archive/{{id}}'}}")
-    site.how2("run", "--recipe", recipe, "-c", mirror, "-w", second)
+    site.how2("run", "--recipe", recipe, "-c", mirror, "--allow-private-urls", "-w", second)
     assert contents(second / "clips") == contents(first / "clips") and reasons(second) == {"wall": "no_text"}
     held = json.loads(how2("verify", "--json", "-w", second).stdout)["splits"]["train"]["held"]
     assert (held["audio"]["videos"], held["text"]["videos"]) == (2, 1)
     assert "Nothing to do" in site.how2("run", "-w", second).stderr
 
 
-def test_how2s_times_are_shifted_only_on_request_and_its_files_stay(published, tmp_path):
+@pytest.mark.parametrize("refine_edges", [True, False])
+def test_how2s_times_are_shifted_only_on_request_and_its_files_stay(
+    published, tmp_path, monkeypatch, refine_edges
+):
     name, spoken = "abcdefghijk", list(Corpus(published.work)["test"])
     (folder := tmp_path / "copy/cv05_utt").mkdir(parents=True)
     segments = "".join(
@@ -283,7 +261,12 @@ def test_how2s_times_are_shifted_only_on_request_and_its_files_stay(published, t
         folder.parent / f"{name}.wav", RATE, np.pad(read_audio(published.videos / "wall.mp4"), (4 * RATE, 0))
     )
     work = tmp_path / "work"
-    run_here(work, fetch={"subset": "2000h", "copies": [str(folder.parent)], "offline": True})
+    if not refine_edges:
+        # Without the edge network's file, any attempt to load it fails.
+        monkeypatch.setattr("how2.processing.alignment.gmm.boundaries.WEIGHTS", tmp_path / "absent.npz")
+        monkeypatch.setattr("how2.processing.audio_matching.copies._load_aligner", load_aligner)
+    fetch = {"subset": "2000h", "copies": [str(folder.parent)], "offline": True}
+    run_here(work, fetch=fetch, align={"refine_edges": refine_edges})
     assert reasons(work) == {name: "timeline_mismatch"}
     run_here(work, fetch={"shift_times": True})
     assert not reasons(work) and verify(work).shifts == {name: pytest.approx(4, abs=0.02)}

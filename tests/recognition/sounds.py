@@ -50,11 +50,11 @@ def recording(folder, *parts, name="talk"):
     return folder / f"{name}.wav"
 
 
-def heard(recogniser, media, **options):
-    return machine_sentences(recogniser.transcribe(media), **options)
+def heard(transcriber, media, **options):
+    return machine_sentences(transcriber.transcribe(media).passages[0], **options)
 
 
 def error_rate(sentences, *said):
     """Return the word error rate of sentences against some of those above."""
     reference, found = " ".join(each[0] for each in said), " ".join(each.text for each in sentences)
-    return jiwer.wer(normalise(reference), normalise(found))
+    return jiwer.wer(normalise(reference, language="en"), normalise(found, language="en"))

@@ -7,27 +7,34 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
-from pathlib import Path
 from threading import Thread
 
 import pytest
 from faster_whisper import WhisperModel
-from huggingface_hub import hf_hub_download
+from safetensors import numpy as safetensors
 
-from how2.common.errors import How2Error
-from how2.processing.recognition.models import prepare_model, read_vocabulary
-from how2.processing.recognition.options import RecogniserOptions, check, whisper_language
-from how2.processing.recognition.recogniser import Recogniser
-from tests.recognition.sounds import FIRST, error_rate, heard, recording, speech
+from how2.common.errors import How2Error, Unusable
+from how2.common.hub import fetch_model
+from how2.processing.recognition.models import (
+    REVISIONS,
+    model_name,
+    prepare_model,
+    read_vocabulary,
+    whisper_language,
+)
+from how2.processing.recognition.recogniser import Transcriber
+from how2.processing.recognition.voice_activity import speech_windows
+from how2.processing.recognition.whisper import Whisper
+from tests.recognition.sounds import FIRST, error_rate, heard, music, recording, speech
 
 PREPARE = """
 import sys
-sys.modules["torch"] = None
-from how2.processing.recognition.models import How2Error, RecogniserOptions, prepare_model
+from how2.processing.recognition.models import How2Error, prepare_model
 try:
-    print(prepare_model(RecogniserOptions(model=sys.argv[1])))
+    print(prepare_model(sys.argv[1]))
 except How2Error as error:
     print(error)
+assert "torch" not in sys.modules
 """
 
 
@@ -40,7 +47,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def checkpoint(tiny):
     """The folder of `tiny` in the form of transformers."""
-    return Path(hf_hub_download("openai/whisper-tiny", "config.json", local_files_only=True)).parent
+    return fetch_model(name := model_name("tiny"), ["config.json"], REVISIONS[name])
 
 
 @pytest.fixture
@@ -88,40 +95,39 @@ def test_every_language_of_whisper_can_be_asked_for(tiny):
 
 
 @pytest.mark.parametrize(
-    ("setting", "message"),
+    ("check", "value", "message"),
     [
-        ({"language": "zu"}, "does not know the language 'zu'"),
-        ({"language": "in English"}, "does not know the language"),
-        ({"language": "und"}, "does not know the language"),
-        ({"model": "smal"}, "a size .tiny, base, small"),
-        ({"model": ""}, "config.json|a size"),
-        ({"model": "./missing"}, "no model folder"),
-        ({"device": "gpu"}, "auto, cpu, cuda"),
-        ({"threads": 0}, "at least one thread"),
+        (whisper_language, "zu", "does not know the language 'zu'"),
+        (whisper_language, "in English", "does not know the language"),
+        (whisper_language, "und", "does not know the language"),
+        (model_name, "smal", "a size .tiny, base, small"),
+        (model_name, "", "config.json|a size"),
+        (model_name, "./missing", "no model folder"),
     ],
 )
-def test_bad_options_are_refused(setting, message):
+def test_bad_options_are_refused(check, value, message):
     with pytest.raises(How2Error, match=message):
-        check(RecogniserOptions(**setting))
+        check(value)
 
 
 def test_checking_options_loads_no_numerical_library():
     code = (
-        "import sys; from how2.processing.recognition import machine_text, models, options;"
-        "options.check(options.RecogniserOptions()); print({'numpy', 'ctranslate2'} & set(sys.modules))"
+        "import sys; from how2.processing.recognition import machine_text, models;"
+        "models.whisper_language('en'); models.model_name('small');"
+        "print({'numpy', 'ctranslate2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_a_language_that_only_larger_models_know_is_refused(tiny):
     with pytest.raises(How2Error, match=r"'yue'.*large-v3-turbo"):
-        prepare_model(RecogniserOptions(model=str(tiny), language="yue"))
+        prepare_model(str(tiny), "yue")
 
 
 def test_without_a_network_the_message_says_what_to_fetch(tmp_path, no_network):
     message = prepare_without_torch("base", HF_ENDPOINT=no_network, HF_HUB_CACHE=tmp_path / "hub")
     assert "hf download openai/whisper-base --local-dir whisper-base" in message
-    assert "--asr-model whisper-base" in message
+    assert '--include "model.safetensors"' in message
 
 
 def test_a_name_that_the_hub_lacks_is_reported(tmp_path, empty_hub):
@@ -146,10 +152,10 @@ def test_two_processes_convert_a_downloaded_model_offline_after_a_kill(tiny, cac
 @pytest.mark.slow
 def test_the_conversion_equals_that_of_ctranslate2(tiny, checkpoint, tmp_path):
     pytest.importorskip("transformers")
-    from ctranslate2.converters import TransformersConverter
-
-    theirs = Path(
-        TransformersConverter(str(checkpoint)).convert(str(tmp_path / "theirs"), quantization="float16")
+    # This process may have imported CTranslate2's converter without torch.
+    convert = [sys.executable, "-m", "ctranslate2.converters.transformers", "--quantization", "float16"]
+    subprocess.run(
+        [*convert, "--model", checkpoint, "--output_dir", theirs := tmp_path / "theirs"], check=True
     )
     assert (tiny / "model.bin").read_bytes() == (theirs / "model.bin").read_bytes()
     assert read_vocabulary(tiny) == read_vocabulary(theirs)
@@ -158,7 +164,7 @@ def test_the_conversion_equals_that_of_ctranslate2(tiny, checkpoint, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_checkpoint_in_bfloat16_shards_with_an_older_tokenizer_works(checkpoint, tmp_path):
+def test_a_checkpoint_in_bfloat16_shards_with_an_older_tokenizer_works(load, checkpoint, tmp_path):
     pytest.importorskip("torch")
     from safetensors.torch import load_file, save_file
 
@@ -166,28 +172,28 @@ def test_a_checkpoint_in_bfloat16_shards_with_an_older_tokenizer_works(checkpoin
     weights = [
         (name, values.bfloat16()) for name, values in load_file(checkpoint / "model.safetensors").items()
     ]
-    options = RecogniserOptions(model=str(folder), threads=1)
     save_file(dict(weights[::2]), folder / "model-00001-of-00002.safetensors")
-    with pytest.raises(How2Error, match="does not hold a whole Whisper model"):
-        prepare_model(options)
+    with pytest.raises(How2Error, match="is not a whole Whisper model"):
+        prepare_model(str(folder))
     save_file(dict(weights[1::2]), folder / "model-00002-of-00002.safetensors")
-    assert error_rate(heard(Recogniser(options), recording(tmp_path, speech(FIRST))), FIRST) < 0.15
+    whisper = load(model=folder)
+    assert error_rate(heard(whisper, recording(tmp_path, speech(FIRST))), FIRST) < 0.15
 
 
 @pytest.mark.slow
-def test_a_ctranslate2_folder_with_a_text_vocabulary_and_no_tokenizer_works(tiny, tmp_path):
+def test_a_ctranslate2_folder_with_a_text_vocabulary_and_no_tokenizer_works(load, tiny, tmp_path):
     folder = copy_files(tiny, tmp_path / "converted", "config.json", "model.bin")
     (folder / "vocabulary.txt").write_bytes("\n".join([*read_vocabulary(tiny), ""]).encode())
-    options = RecogniserOptions(model=str(folder), threads=1)
-    assert prepare_model(options) == folder.resolve()
-    assert error_rate(heard(Recogniser(options), recording(tmp_path, speech(FIRST))), FIRST) < 0.15
+    assert prepare_model(str(folder)) == folder.resolve()
+    whisper = load(model=folder)
+    assert error_rate(heard(whisper, recording(tmp_path, speech(FIRST))), FIRST) < 0.15
 
 
 @pytest.mark.parametrize(
     ("weights", "message"),
     [
         ("pytorch_model.bin", "neither model.safetensors"),
-        ("model.safetensors", "damaged"),
+        ("model.safetensors", "Cannot load .* deserializing"),
         ("model.bin", "Cannot load"),
     ],
 )
@@ -197,4 +203,58 @@ def test_unusable_weights_are_named(tiny, checkpoint, tmp_path, weights, message
     with (tiny / "model.bin").open("rb") as file:
         (folder / weights).write_bytes(file.read(1000))
     with pytest.raises(How2Error, match=message):
-        Recogniser(RecogniserOptions(model=str(folder), device="cpu"))
+        Whisper(str(folder), "en", "cpu", threads=1)
+
+
+@pytest.mark.slow
+def test_a_distilled_model_with_its_teachers_alignment_heads_and_no_tokenizer_works(
+    load, checkpoint, tmp_path
+):
+    folder = copy_files(checkpoint, tmp_path / "student", "generation_config.json")
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"decoder_layers": 3}))
+    weights = safetensors.load_file(checkpoint / "model.safetensors")
+    kept = {name: values for name, values in weights.items() if "decoder.layers.3." not in name}
+    safetensors.save_file(kept, folder / "model.safetensors")
+    student = load(model=folder).recogniser
+    # Without its last layer it writes nonsense, so the tokens are given.
+    student.decode = lambda *_: [2692, 286]
+    words = student.recognise(next(speech_windows([speech(FIRST)])), []).words
+    assert [word.text for word in words] == [" Today", " I"]
+    assert words[0].first_frame <= words[1].first_frame
+
+
+def test_a_tokenizer_that_is_not_whispers_own_is_asked_for(checkpoint, tmp_path):
+    folder = tmp_path / "tuned"
+    folder.mkdir()
+    config = json.loads((checkpoint / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"vocab_size": 52_000}))
+    shutil.copy(checkpoint / "model.safetensors", folder)
+    with pytest.raises(How2Error, match=r"saved without its tokenizer\. Copy tokenizer\.json"):
+        prepare_model(str(folder))
+
+
+@pytest.mark.slow
+def test_a_model_whose_no_speech_probability_is_dead_gets_an_identifier(tiny, tmp_path, monkeypatch):
+    turbo = Whisper(str(tiny), "de", "cpu", threads=1)
+    monkeypatch.setattr(turbo, "_no_speech", lambda encoding: 1e-10)
+    monkeypatch.setattr(
+        "how2.processing.recognition.voice_activity.get_speech_timestamps",
+        lambda samples, options: [{"start": 0, "end": len(samples)}],
+    )
+    with pytest.raises(Unusable) as raised:
+        Transcriber(turbo, "de", str(tiny)).transcribe(recording(tmp_path, music(4)))
+    assert raised.value.reason == "no_speech"
+
+
+@pytest.mark.slow
+def test_an_english_only_model_does_not_transcribe_german(load, tiny, shared, tmp_path):
+    # CTranslate2 takes a model for one of `*.en` if it lacks the empty token.
+    folder = copy_files(tiny, tmp_path / "english", "config.json", "model.bin")
+    (folder / "vocabulary.json").write_text(
+        json.dumps([each or "<|none|>" for each in read_vocabulary(tiny)])
+    )
+    english = load(model=folder)
+    assert not english.recogniser.can_identify()
+    with pytest.raises(Unusable, match="`--language de`"):
+        english.transcribe(shared / "data/common-voice/de/01.opus")

@@ -2,7 +2,6 @@ import ctranslate2
 import pytest
 
 from how2.common.errors import How2Error, Unusable
-from how2.processing.media.audio import read_audio
 from how2.processing.recognition.machine_text import MIN_CONFIDENCE, machine_sentences
 from how2.processing.recognition.whisper import Whisper
 from tests.recognition.sounds import (
@@ -25,9 +24,9 @@ needs_no_gpu = pytest.mark.skipif(
 
 
 @pytest.mark.slow
-def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_path):
+def test_speech_after_a_minute_of_music_becomes_timed_sentences(whisper, tmp_path):
     media = recording(tmp_path, music(60), speech(FIRST), music(35), speech(SECOND), silence(5))
-    first, second = sentences = heard(recogniser, media, video_id="talk")
+    first, second = sentences = heard(whisper, media, video_id="talk")
     assert [each.id for each in sentences] == ["talk_0", "talk_1"]
     assert error_rate([first], FIRST) < 0.15 and error_rate([second], SECOND) < 0.15
     assert [first.start, first.end, second.start, second.end] == pytest.approx(
@@ -38,17 +37,17 @@ def test_speech_after_a_minute_of_music_becomes_timed_sentences(recogniser, tmp_
 
 
 @pytest.mark.slow
-def test_two_runs_agree_and_limits_shorten_sentences(recogniser, load, tmp_path):
+def test_two_runs_agree_and_limits_shorten_sentences(whisper, load, tmp_path):
     media = recording(tmp_path, speech(FIRST))
-    sentences = heard(recogniser, media, max_words=7)
+    sentences = heard(whisper, media, max_words=7)
     assert sentences == heard(load(), media, max_words=7)
     assert len(sentences) == 2 and error_rate(sentences, FIRST) < 0.15
 
 
 @pytest.mark.parametrize("sound", [silence(5), noise(5), music(35)], ids=["silence", "noise", "music"])
-def test_a_recording_without_speech_is_set_aside(recogniser, tmp_path, sound):
+def test_a_recording_without_speech_is_set_aside(whisper, tmp_path, sound):
     with pytest.raises(Unusable, match=r"talk\.wav") as raised:
-        recogniser.transcribe(recording(tmp_path, sound))
+        whisper.transcribe(recording(tmp_path, sound))
     assert raised.value.reason == "no_speech"
 
 
@@ -73,26 +72,18 @@ def test_another_language_is_named_even_after_silence_and_music(load, tmp_path):
 
 
 @pytest.mark.slow
-def test_french_is_transcribed_as_french_and_never_as_english(recogniser, load, shared):
+def test_french_is_transcribed_as_french_and_never_as_english(whisper, load, shared):
     media = shared / "data" / "languages" / "fr" / "fleurs-fr-003.ogg"
     with pytest.raises(Unusable, match="`--language fr`"):
-        recogniser.transcribe(media)
+        whisper.transcribe(media)
     text = " ".join(each.text for each in heard(load("fr-CA"), media, language="fr"))
     # One word or another comes out differently from one kind of processor to the next.
     assert len({"pas", "mais", "plutôt", "des"} & set(text.replace(",", "").split())) >= 3
 
 
 @pytest.mark.slow
-def test_a_passage_in_another_language_is_left_out(recogniser, shared, tmp_path):
-    german = read_audio(shared / "data" / "languages" / "de" / "fleurs-de-007.ogg")
-    sentences = heard(recogniser, recording(tmp_path, lesson(), lesson()[:100_000], silence(2), german))
-    assert error_rate(sentences[:1], FIRST) < 0.15
-    assert sentences[-1].end < 29.5
-
-
-@pytest.mark.slow
-def test_speech_under_film_music_is_found(recogniser, shared):
-    sentences = heard(recogniser, shared / "data" / "videos" / "sintel.mp3")
+def test_speech_under_film_music_is_found(whisper, shared):
+    sentences = heard(whisper, shared / "data" / "videos" / "sintel.mp3")
     assert [each.start for each in sentences] == pytest.approx([12, 18.7, 36.5, 41.3], abs=1)
 
 
@@ -106,7 +97,7 @@ def test_speech_under_film_music_is_found(recogniser, shared):
     ],
     ids=["stops early", "writes nothing", "loops"],
 )
-def test_a_failed_window_is_tried_again(recogniser, tmp_path, monkeypatch, spoil):
+def test_a_failed_window_is_tried_again(whisper, tmp_path, monkeypatch, spoil):
     decode, prompts = Whisper.decode, []
 
     def fail_once(self, encoding, prompt, limit):
@@ -115,13 +106,13 @@ def test_a_failed_window_is_tried_again(recogniser, tmp_path, monkeypatch, spoil
         return spoil(tokens, limit) if len(prompts) == 1 else tokens
 
     monkeypatch.setattr(Whisper, "decode", fail_once)
-    sentences = heard(recogniser, recording(tmp_path, speech(FIRST, THIRD)))
+    sentences = heard(whisper, recording(tmp_path, speech(FIRST, THIRD)))
     assert error_rate(sentences, FIRST, SECOND, THIRD) < 0.15
     assert len(prompts) == 3 and not prompts[1]
 
 
 @pytest.mark.slow
-def test_lost_punctuation_is_restored(recogniser, tmp_path, monkeypatch):
+def test_lost_punctuation_is_restored(whisper, tmp_path, monkeypatch):
     decode, calls = Whisper.decode, []
 
     def bare_once(self, *arguments):
@@ -129,37 +120,29 @@ def test_lost_punctuation_is_restored(recogniser, tmp_path, monkeypatch):
         return [token for token in tokens if len(calls) > 1 or self.text([token]) not in ".,?!"]
 
     monkeypatch.setattr(Whisper, "decode", bare_once)
-    sentences = heard(recogniser, recording(tmp_path, speech(FIRST, THIRD)))
+    sentences = heard(whisper, recording(tmp_path, speech(FIRST, THIRD)))
     assert [each.text[-1] for each in sentences] == ["."] * 3
 
 
 @pytest.mark.slow
-def test_a_few_words_are_taken_to_be_in_the_recordings_language(recogniser, tmp_path, monkeypatch):
-    guesses = iter(["en", "cy"])
-    monkeypatch.setattr(Whisper, "detect_language", lambda self, encoding: {next(guesses): 1.0})
-    _, short = recogniser.transcribe_spans(recording(tmp_path, lesson()), [FIRST[1:], (SECOND[1], 6.3)])
-    assert "small" in machine_sentences(short)[0].text.lower()
-
-
-@pytest.mark.slow
-def test_words_that_may_be_sung_lose_confidence(recogniser, tmp_path, monkeypatch):
+def test_words_that_may_be_sung_lose_confidence(whisper, tmp_path, monkeypatch):
     media = recording(tmp_path, speech(FIRST))
-    spoken = heard(recogniser, media)[0].confidence
+    spoken = heard(whisper, media)[0].confidence
     # Whisper gives about this much for singing over a band.
-    monkeypatch.setattr(Whisper, "no_speech_probability", lambda self, encoding: 0.45)
-    assert heard(recogniser, media)[0].confidence < 0.8 * spoken
+    monkeypatch.setattr(Whisper, "identify", lambda self, window: ({"en": 1.0}, 0.45))
+    assert heard(whisper, media)[0].confidence < 0.8 * spoken
 
 
-def test_a_loop_that_never_ends_gives_no_text(recogniser, tmp_path, monkeypatch):
+def test_a_loop_that_never_ends_gives_no_text(whisper, tmp_path, monkeypatch):
     monkeypatch.setattr(Whisper, "decode", lambda self, encoding, prompt, limit: [1000] * limit)
     with pytest.raises(Unusable):
-        recogniser.transcribe(recording(tmp_path, speech(FIRST)))
+        whisper.transcribe(recording(tmp_path, speech(FIRST)))
 
 
 @pytest.mark.slow
-def test_spans_get_their_own_text_in_the_order_given(recogniser, tmp_path):
+def test_spans_get_their_own_text_in_the_order_given(whisper, tmp_path):
     spans = [THIRD[1:], (0.0, 1.0), FIRST[1:], (FIRST[1], SECOND[2]), (100.0, 105.0), (3.0, 3.0), THIRD[1:]]
-    found = recogniser.transcribe_spans(recording(tmp_path, lesson()), spans)
+    found = whisper.transcribe_spans(recording(tmp_path, lesson()), spans).passages
     third, jingle, first, both, beyond, empty, again = map(machine_sentences, found)
     assert jingle == beyond == empty == []
     assert error_rate(first, FIRST) < 0.15 and error_rate(both, FIRST, SECOND) < 0.15
@@ -177,14 +160,27 @@ def test_spans_are_set_aside_as_whole_recordings_are(load, tmp_path, language, s
 
 
 @needs_no_gpu
-def test_auto_falls_back_on_the_cpu_when_cuda_fails(load, tmp_path, monkeypatch, caplog):
+def test_auto_falls_back_on_the_cpu_when_cuda_fails(load, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
     sentences = heard(load(device="auto"), recording(tmp_path, speech(FIRST)))
     assert error_rate(sentences, FIRST) < 0.15
-    assert "runs on the CPU instead" in caplog.text
+    assert "Using the CPU, because cuda:0 cannot be used" in capsys.readouterr().err
 
 
 @needs_no_gpu
 def test_a_gpu_that_was_asked_for_and_is_absent_is_an_error(load):
-    with pytest.raises(How2Error, match=r"cannot use the GPU.*`auto` or `cpu`"):
+    with pytest.raises(How2Error, match=r"cuda:1 cannot be used.*`auto` or `cpu`"):
         load(device="cuda:1")
+
+
+def test_without_cublas_12_the_message_names_the_package(load, monkeypatch, capsys):
+    def refuse(name):
+        raise OSError(f"{name}: cannot open shared object file")
+
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr(ctranslate2, "get_supported_compute_types", lambda *device: {"float16"})
+    monkeypatch.setattr("how2.processing.recognition.whisper.CDLL", refuse)
+    with pytest.raises(How2Error, match="`pip install nvidia-cublas-cu12`"):
+        load(device="cuda")
+    load(device="auto")
+    assert "Using the CPU, because cuda:0 cannot be used: Whisper needs cuBLAS 12" in capsys.readouterr().err

@@ -5,6 +5,7 @@ import json
 import shutil
 import tarfile
 
+import av
 import jiwer
 import pyarrow.parquet
 import pytest
@@ -14,12 +15,12 @@ from how2 import Corpus
 from how2.processing.text.normalise import normalise
 from how2.records import to_seconds
 from how2.tools.export.exporter import export_corpus
-from how2.tools.export.format import Request
+from how2.tools.export.format import ExportRequest
 from how2.workdir.folder import Workdir
 from tests.commands import how2, kill_when, reasons, rows
 from tests.recognition.sounds import FIRST, SECOND, THIRD, music, recording, silence, speech
 from tests.runner.test_cluster import cluster  # noqa: F401
-from tests.runs import run_here
+from tests.runs import run_here, said_here, worked_on
 from tests.sources.test_how2_300h import assert_official, offline, verified
 from tests.videos import NAMES, copy_sample, vtt, write_times
 
@@ -27,7 +28,12 @@ pytestmark = pytest.mark.slow
 
 
 def is_close(text, *said):
-    return jiwer.wer(normalise(" ".join(each[0] for each in said)), normalise(text)) < 0.15
+    return (
+        jiwer.wer(
+            normalise(" ".join(each[0] for each in said), language="en"), normalise(text, language="en")
+        )
+        < 0.15
+    )
 
 
 def of(work, manifest, video_id):
@@ -75,7 +81,7 @@ def test_only_videos_without_text_are_transcribed_and_the_rest_are_left_alone(ru
 
 @pytest.mark.parametrize("own_text", [False, True])
 def test_machine_text_goes_into_a_recipe_only_on_request(runs, tmp_path, own_text):
-    export_corpus("recipe", Request(Workdir(runs[0]), tmp_path / "recipe", own_text))
+    export_corpus("recipe", ExportRequest(Workdir(runs[0]), tmp_path / "recipe", own_text))
     run_here(
         tmp_path / "work", fetch={"recipe": str(tmp_path / "recipe"), "copies": [str(runs[0] / "sources")]}
     )
@@ -86,6 +92,35 @@ def test_machine_text_goes_into_a_recipe_only_on_request(runs, tmp_path, own_tex
     files = [each / "dataset/data/train" for each in (tmp_path / "work", runs[0])]
     for name in ("text.id.en", "utt2origin") if own_text else ():
         assert (files[0] / name).read_text() == (files[1] / name).read_text()
+
+
+@pytest.mark.parametrize("tags", [("ger", "eng"), ("und", "und")])
+def test_a_recipes_segments_are_transcribed_from_the_track_that_it_names(tiny, tmp_path, tags):
+    (sources := tmp_path / "sources").mkdir()
+    with av.open(str(sources / "talk.mkv"), "w") as container:
+        packets = []
+        for language, samples in zip(tags, [music(4), speech(FIRST)], strict=True):
+            stream = container.add_stream("flac", 16_000, layout="mono")
+            stream.metadata["language"] = language
+            frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+            frame.sample_rate, frame.pts = 16_000, 0
+            packets += stream.encode(frame) + stream.encode(None)
+        container.mux(packets)
+    transcribe = {"enabled": True, "model": str(tiny)}
+    run_here(tmp_path / "first", fetch={"sources": [str(sources)]}, transcribe=transcribe)
+    export_corpus("recipe", ExportRequest(Workdir(tmp_path / "first"), tmp_path / "recipe", False))
+    fetch = {"recipe": str(tmp_path / "recipe"), "copies": [str(sources)]}
+    run_here(tmp_path / "work", fetch=fetch, transcribe=transcribe)
+    [sentence] = of(tmp_path / "work", "sentences", "talk")
+    assert is_close(sentence["text"] or "", FIRST)
+
+
+def test_a_region_for_the_language_repeats_no_work_on_the_sound(tiny, tmp_path):
+    recording(sources := copy_sample(tmp_path / "sources", NAMES[:1]), speech(FIRST), name="bare")
+    work, transcribe = tmp_path / "work", {"enabled": True, "model": str(tiny)}
+    before = run_here(work, fetch={"sources": [str(sources)]}, transcribe=transcribe)
+    assert worked_on(said_here(work, language="en-US")).keys() == {"fetch", "segment", "text"}
+    assert run_here(work) == before
 
 
 def test_the_dataset_and_the_api_give_the_origin(runs):
@@ -127,7 +162,7 @@ ORIGINS = {
 
 @pytest.mark.parametrize("name", ORIGINS)
 def test_every_export_and_its_card_give_the_origin(runs, tiny, tmp_path, name):
-    export_corpus(name, Request(Workdir(runs[0]), tmp_path))
+    export_corpus(name, ExportRequest(Workdir(runs[0]), tmp_path))
     assert ORIGINS[name](tmp_path) == ["machine", "machine", "subtitles"]
     card = (tmp_path / "README.md").read_text("utf-8")
     assert "| … with origin `machine` | 2 |" in card and "| … with origin `subtitles` | 1 |" in card

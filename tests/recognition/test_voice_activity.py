@@ -4,7 +4,12 @@ from itertools import pairwise, repeat
 import numpy as np
 import pytest
 
-from how2.processing.recognition.voice_activity import FRAME_SAMPLES, FRAME_SECONDS, speech_windows
+from how2.processing.recognition.voice_activity import (
+    FRAME_SAMPLES,
+    FRAME_SECONDS,
+    SpeechWindow,
+    speech_windows,
+)
 from how2.records import SAMPLE_RATE, to_samples
 from tests.recognition.sounds import FIRST, lesson, music, noise, silence, speech
 
@@ -51,3 +56,11 @@ def test_memory_does_not_grow_with_the_recording():
             tracemalloc.stop()
 
     assert peak(12) < 1.2 * peak(4)
+
+
+def test_utterances_meet_in_pauses_and_none_is_too_short():
+    is_speech = np.repeat([0, 1, 0, 1, 0, 1, 0, 1, 0], [5, 40, 20, 40, 3, 40, 30, 20, 5]).astype(bool)
+    window = SpeechWindow(np.zeros((203, FRAME_SAMPLES), np.float32), np.arange(203.0), is_speech)
+    assert window.utterances() == [slice(0, 55), slice(55, 203)]
+    assert window.utterances(0.5) == [slice(0, 55), slice(55, 163), slice(163, 203)]
+    assert window[:5].utterances() == [slice(0, 5)]

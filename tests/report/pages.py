@@ -16,7 +16,7 @@ _WATCH_WORDS = """() => {
     }
   }).observe(document.getElementById("words"), { subtree: true, attributeFilter: ["class"] });
 }"""
-_READ_ROWS = """(rows) => rows.map(
+_READ_ROWS = """(name) => [...document.querySelectorAll(`#${name} :is(tbody, tfoot) tr`)].map(
   (row) => [...row.cells].map((cell) => (cell.querySelector("summary") ?? cell).textContent)
 )"""
 
@@ -31,15 +31,47 @@ def write_report(root, *options):
     return Path(run_report(root, *options).stdout.strip())
 
 
+def open_report(page, address):
+    """Open a report by its path or its URL."""
+    page.goto(address.as_uri() if isinstance(address, Path) else address)
+    report = Report(page)
+    report.settle()
+    return report
+
+
 class Report:
     def __init__(self, page):
         self.page = page
 
     def settle(self):
-        self.page.wait_for_selector("#list[aria-busy=false]", state="attached")
+        self.page.wait_for_function("!document.querySelector('[aria-busy=true]')")
 
     def text(self, selector):
-        return self.page.locator(selector).inner_text()
+        return self.page.evaluate("(selector) => document.querySelector(selector).innerText", selector)
+
+    def texts(self, selector):
+        read = "(selector) => [...document.querySelectorAll(selector)].map((each) => each.textContent)"
+        return self.page.evaluate(read, selector)
+
+    def tap(self, selector):
+        self.page.click(selector)
+        self.settle()
+        return self.listed()
+
+    def choose(self, selector, value):
+        self.page.evaluate("(selector) => document.querySelector(selector).focus()", selector)
+        self.page.select_option(selector, value)
+        self.settle()
+        return self.listed()
+
+    def filter(self, column, operator, value=None):
+        self.page.select_option("#filter-column", column)
+        self.page.select_option("#filter-operator", operator)
+        if isinstance(value, bool):
+            self.page.select_option("#filter-truth", str(value).lower())
+        elif value is not None:
+            self.page.fill("#filter-given", str(value))
+        return self.tap("#filter button")
 
     def click(self, name):
         self.page.get_by_role("button", name=name).click()
@@ -55,12 +87,18 @@ class Report:
         self.settle()
         return self.listed()
 
+    def correct(self, sentence, text):
+        self.search(sentence)
+        self.press("Enter", "e", "Control+a")
+        self.page.keyboard.type(text)
+        self.press("Enter")
+
     def listed(self):
-        return self.page.locator("[role=option] code").all_text_contents()
+        return self.texts("[role=option] code")
 
     def table(self, name):
         """A table's rows by their headings."""
-        rows = self.page.locator(f"#{name} :is(tbody, tfoot) tr").evaluate_all(_READ_ROWS)
+        rows = self.page.evaluate(_READ_ROWS, name)
         return {row[0].strip(): [cell.strip() for cell in row[1:]] for row in rows}
 
     def hear(self, start_playing):

@@ -96,7 +96,9 @@ def test_machine_text_is_marked_and_every_list_filters_by_origin(tmp_path, visit
         return report.listed()
 
     assert choose("transcript") == ["typed_0"]
-    assert "SPEAKER\nAna\nTEXT FROM\nA transcript" in report.text("#about")
+    assert (
+        "TEXT FROM\nA transcript" in report.text("#about") and report.table("values")["speaker"][0] == "Ana"
+    )
     assert choose("machine") == ["heard_0"]
     assert "Machine text" in report.text("#facts")
     assert report.search("tie") == ["heard_0", "heard_1"]
@@ -175,7 +177,7 @@ def test_markup_stays_text_everywhere(tmp_path, visit):
     report = visit(write_report(workdir.root))
 
     assert report.search("<b>&amp;") == ["<i>a&b_0"]
-    for selector in ("#words", "[role=option] .text", "#translations dd", "#about dd >> nth=-1"):
+    for selector in ("#words", "[role=option] .text", "#translations dd", "#about dd:last-child"):
         assert report.text(selector) == markup
     assert report.text("#topics button") == "</script><b>Name"
     assert report.page.locator(".examples li").text_content() == f"<i>gone {markup}"

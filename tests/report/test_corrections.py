@@ -1,26 +1,25 @@
+from datetime import datetime
+
 import pytest
 
-from how2.common.tables import write_table
+from how2.common.tables import read_table, write_table
 from tests.corpora import Line, Talk, build_corpus
 from tests.report.pages import write_report
 
-HEADER = ["id", "text", "was"]
+HEADER = ["id", "text", "was", "occurrence", "decided"]
 
 
 def corpus(root, *lines, **options):
     return write_report(build_corpus(root, [Talk("knots", list(lines), **options)]).root)
 
 
-def correct(report, sentence, text):
-    report.search(sentence)
-    report.press("Enter", "e", "Control+a")
-    report.page.keyboard.type(text)
-    report.press("Enter")
-
-
 def assert_downloads(report, folder, rows):
-    write_table(folder / "expected.csv", HEADER, rows)
     saved = report.save("Download corrections", folder / "corrections.csv")
+    times = [row["decided"] for row in read_table(saved, ["decided"])]
+    assert all(datetime.fromisoformat(time).tzinfo for time in times)
+    write_table(
+        folder / "expected.csv", HEADER, [[*row, "", time] for row, time in zip(rows, times, strict=True)]
+    )
     assert saved.read_bytes() == (folder / "expected.csv").read_bytes()
 
 
@@ -30,9 +29,9 @@ def test_edits_outlast_the_page_and_download_as_how2_writes_a_table(tmp_path, vi
     report = visit(page)
     assert report.page.locator("#download-corrections").is_hidden()
 
-    correct(report, "knots_1", '=5, "x" é')
-    correct(report, "knots_0", " Tie  the knot.")
-    correct(report, "knots_2", "Fine!")
+    report.correct("knots_1", '=5, "x" é')
+    report.correct("knots_0", " Tie  the knot.")
+    report.correct("knots_2", "Fine!")
     report.click("Edit text")
     report.click("Restore")
 
@@ -48,9 +47,9 @@ def test_edits_outlast_the_page_and_download_as_how2_writes_a_table(tmp_path, vi
 @pytest.mark.slow
 def test_an_applied_correction_shows_the_written_text_and_keeps_its_mark(tmp_path, visit):
     report = visit(corpus(tmp_path, "Tie the not.", "Pull tied."))
-    correct(report, "knots_0", "Tie the knot.")
+    report.correct("knots_0", "Tie the knot.")
     report.press("x")
-    correct(report, "knots_1", "Pull tight.")
+    report.correct("knots_1", "Pull tight.")
 
     applied = Line("Tie the knot.", fields={"written": "Tie the not."})
     report = visit(corpus(tmp_path, "Hello.", applied, "Pull tied."))

@@ -35,9 +35,14 @@ def test_table_one_and_the_word_counts(tmp_path, visit):
         "pt, train": ["3", "9", "2"],
         "pt, all": ["3", "9", "2"],
     }
-    assert report.table("durations") == {"1.5 to 2 s": ["12"], "3 to 3.5 s": ["6"], "6 to 6.5 s": ["3"]}
-    assert "threshold 0.5" in report.text("#scores figcaption")
-    assert report.table("scores") == {"0.1 to 0.15": ["0", "1"], "0.9 to 0.95": ["21", "0"]}
+    assert report.table("numbers-duration") == {
+        "0.5 to 1": ["0", "1"],
+        "1.5 to 2": ["12", "0"],
+        "3 to 3.5": ["6", "0"],
+        "6 to 6.5": ["3", "0"],
+    }
+    assert "threshold 0.5" in report.text("#column-score figcaption")
+    assert report.table("numbers-score") == {"0.1 to 0.15": ["0", "1"], "0.9 to 0.95": ["21", "0"]}
 
 
 def test_the_funnel_gives_every_loss_a_reason(tmp_path, visit):
@@ -107,7 +112,7 @@ def test_before_assemble_the_sentences_wait_and_are_not_lost(tmp_path, visit):
 
     assert "not assembled yet" in report.text("#outdated")
     assert report.table("splits")["no split yet"] == ["1", "0.005", "6", "3.0", "10.0"]
-    assert report.table("scores")["0.9 to 0.95"] == ["6", "0"]
+    assert report.table("numbers-score")["0.9 to 0.95"] == ["6", "0"]
     assert len(report.listed()) == 6
 
 

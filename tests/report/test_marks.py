@@ -110,10 +110,13 @@ def test_what_was_unmarked_stays_unmarked_and_the_list_lifts_its_exclusion(tmp_p
     first, saved, *lines = report.save("Download marks", tmp_path / "exclude.txt").read_text().splitlines()
     assert first.startswith("# Marked bad in a how2 report.")
     assert datetime.fromisoformat(saved.removeprefix("## Saved ")).tzinfo
-    assert lines == [
+    assert [line.startswith("## Decided ") for line in lines] == [True, False] * 2 + [False, True] * 2 + [
+        False
+    ]
+    assert [line for line in lines if not line.startswith("## Decided ")] == [
+        "## Keep knots_0 Good after all.",
         "# Bad.",
         "knots_1",
-        "## Keep knots_0 Good after all.",
         "## Keep knots_2 Downloaded.",
         "## Keep soup",
     ]

@@ -13,7 +13,7 @@ from how2.common.settings import Settings
 from how2.pipeline import config
 from how2.records import Video
 from how2.runner.cluster import ClusterSettings, DaskPool
-from how2.runner.stage import Context, Options, Stage
+from how2.runner.stage import Context, Inputs, Options, Stage
 from how2.runner.worker import Job
 from how2.workdir.folder import Workdir
 from tests.commands import how2, rows, start, wait_until
@@ -130,7 +130,7 @@ def test_a_dask_worker_runs_a_neural_stage_in_one_process_with_all_its_threads(t
         closing(DaskPool(local.scheduler_address, ClusterSettings())) as pool,
     ):
         for name in "abcdef":
-            pool.submit(Job(stage, Video(id=name), None, tmp_path, None, stage.device))
+            pool.submit(Job(stage, Inputs(Video(id=name), {}), tmp_path, None, stage.device))
         results = []
         wait_until(lambda: results.extend(pool.finished()) or len(results) == 6)
     [row] = {result.rows for _, result in results}

@@ -1,9 +1,14 @@
 import os
+import subprocess
+import sys
 import time
 from contextlib import closing
+from multiprocessing import Pipe, connection
+from threading import Timer
 
 import pytest
 
+from how2.runner import executors
 from how2.runner.executors import local_pool
 from how2.runner.worker import Worker, WorkerDied
 from tests.commands import wait_until
@@ -29,6 +34,17 @@ def test_workers_that_are_still_starting_stop_quietly(tmp_path, monkeypatch, cap
     assert "Traceback" not in capfd.readouterr().err
 
 
+def test_a_worker_that_has_printed_a_message_is_killed_without_a_warning():
+    program = (
+        "from how2.common.console import say; from how2.runner.worker import Worker; "
+        "worker = Worker({}); worker.send(say, 'Fetching.'); worker.receive(); worker.kill()"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+        == "Fetching.\n"
+    )
+
+
 def test_killing_a_worker_spares_the_others():
     other, worker = Worker({}), Worker({})
     other.send(time.sleep, 1)
@@ -45,6 +61,21 @@ def test_a_worker_is_spawned_as_on_macos_and_windows_and_its_death_is_noticed():
     worker.send(os._exit, 3)
     with pytest.raises(WorkerDied, match="3"):
         worker.receive()
+
+
+def test_more_workers_are_watched_than_windows_can_wait_for_at_once(monkeypatch):
+    def wait_as_on_windows(handles, timeout):
+        if len(handles) > 63:
+            raise ValueError(f"need at most 63 handles, got a sequence of length {len(handles)}")
+        return connection.wait(handles, timeout)
+
+    monkeypatch.setattr(executors, "wait", wait_as_on_windows)
+    readers, writers = zip(*(Pipe(duplex=False) for _ in range(100)), strict=True)
+    assert executors.ready_pipes(readers, 0.05) == []
+    Timer(0.05, writers[99].send, ["done"]).start()
+    assert executors.ready_pipes(readers, 60) == [readers[99]]
+    writers[0].close()
+    assert executors.ready_pipes(readers, 60) == [readers[0], readers[99]]
 
 
 @pytest.mark.parametrize(

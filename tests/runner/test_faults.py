@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -27,7 +28,11 @@ def with_faults(tmp_path, faults):
 
 def journalled(work, stage):
     try:
-        return (work / f"state/{stage}.journal").read_bytes().count(b'\n["') + 1
+        # An entry without a fingerprint only says that a video's files are being moved.
+        results = re.findall(
+            rb'^\["[^"]+",\["\w', (work / f"state/{stage}.journal").read_bytes(), re.MULTILINE
+        )
+        return max(len(results), 1)
     except FileNotFoundError:
         return 0
 

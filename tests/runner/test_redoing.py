@@ -5,6 +5,7 @@ import shutil
 import kaldiio
 import pytest
 
+from how2.workdir.folder import FORMAT
 from tests.commands import how2, reasons, rows
 from tests.runs import redone
 from tests.videos import NAMES, contents, write_times
@@ -50,8 +51,8 @@ def test_a_new_threshold_realigns_nothing(finished, undisturbed):
     assert "align" not in redone(finished, "--min-score", scores[-1])
     rejected = [row for row in rows(finished, "alignments") if not row["keep"]]
     assert {row["reason"] for row in rejected} == {"low_score"} and all(row["words"] for row in rejected)
-    assert not any(list(finished.glob(f"clips/*/{row['id']}.*")) for row in rejected)
-    assert "align" not in redone(finished, "--min-score", 0.5)
+    assert {row["id"] for row in rejected}.isdisjoint(row["id"] for row in rows(finished, "clips"))
+    assert redone(finished, "--min-score", 0.5) == {}
     assert contents(finished, skip=("state", "settings.yaml")) == contents(
         undisturbed, skip=("state", "settings.yaml")
     )
@@ -87,7 +88,7 @@ def test_a_video_that_is_spoilt_or_deleted_and_cleaned_leaves_no_trace(finished)
         path.unlink()
     (finished / f"videos/{NAMES[1]}.en.vtt").write_text("WEBVTT\n")
     assert redone(finished) == {"fetch": 1} and reasons(finished) == {NAMES[1]: "empty_subtitles"}
-    assert not (finished / "clips" / NAMES[1]).exists()
+    assert (finished / "clips" / NAMES[1]).exists()
     how2("clean", "--yes", "-w", finished)
     outputs = [path for name in ("clips", "features", "dataset") for path in (finished / name).rglob("*")]
     everything = b"".join(bytes(path) + (path.read_bytes() if path.is_file() else b"") for path in outputs)
@@ -105,7 +106,7 @@ def test_a_moved_folder_goes_on(finished, tmp_path):
 
 @pytest.mark.slow
 def test_a_newer_format_is_refused(finished):
-    (finished / "how2.json").write_text('{"format": 2}')
+    (finished / "how2.json").write_text(f'{{"format": {FORMAT + 1}}}')
     for command in ("run", "status", "verify"):
         assert "upgrade how2" in how2(command, "-w", finished, status=1).stderr
 

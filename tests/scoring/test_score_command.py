@@ -28,6 +28,25 @@ def test_normalising_forgives_case_and_punctuation(files):
     assert json.loads(score("wer", *files, "--normalise", "--json").stdout)["score"] == 25
 
 
+@pytest.mark.parametrize(
+    ("reference", "hypothesis"),
+    [
+        (
+            "Işık açıldığında İstanbul'da herkes kahvaltısını yapıyordu.",
+            "ışık açıldığında istanbul'da herkes kahvaltısını yapıyordu",
+        ),
+        (
+            "I think that I saw Diyarbakır when I was travelling by train.",
+            "i think that i saw diyarbakır when i was travelling by train",
+        ),
+    ],
+)
+def test_a_file_is_normalised_by_its_own_language(files, reference, hypothesis):
+    for path, text in zip(files, (reference, hypothesis), strict=True):
+        path.write_text(text, "utf-8")
+    assert score("wer", *files, "--normalise").stdout.startswith("WER 0.0 ")
+
+
 def test_a_missing_file_is_named(files):
     result = score("bleu", files[0], "absent.txt")
     assert result.exit_code == 1

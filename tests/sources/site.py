@@ -1,6 +1,8 @@
 """A video site on 127.0.0.1, which the real yt-dlp reads through the extractors in plugins/."""
 
 import json
+import ssl
+import subprocess
 import threading
 import time
 from collections import defaultdict, deque
@@ -17,21 +19,30 @@ ONLY_LOOPBACK = ["--yt-dlp=--use-extractors StandIn.*,generic,html5 --no-cache-d
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.pages = {}
         # Path to the answers that come before the page itself: (status, headers), or "cut" for half a body.
         self.faults = defaultdict(deque)
         self.log = []
         self.delay = 0
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer((host, 0), _Handler)
         self._server.site = self
-        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        self.root = f"http://{host}:{self._server.server_port}"
         self.env = {"PYTHONPATH": str(Path(__file__).parent / "plugins"), "STAND_IN": self.root}
-        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def use_tls(self, folder):
+        """Serve HTTPS from now on, with a self-signed certificate."""
+        request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=site -keyout key.pem -out site.pem"
+        subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(folder / "site.pem", folder / "key.pem")
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.root = self.root.replace("http", "https")
 
     def how2(self, command, *arguments, **options):
         return how2(command, *ONLY_LOOPBACK, *arguments, env=self.env, **options)

@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 from itertools import pairwise
@@ -6,7 +7,8 @@ import av
 import pytest
 
 from how2.processing.sources.online.choices import choose_subtitles
-from how2.processing.sources.online.network import WAYBACK, YOUTUBE, site_of
+from how2.processing.sources.online.download import Download, Request
+from how2.processing.sources.online.network import WAYBACK, YOUTUBE, DownloadOptions, Network, site_of
 from how2.processing.sources.online.refusals import classify
 from tests.commands import reasons, rows
 from tests.sources.site import CLIENT_ADDRESS
@@ -91,6 +93,51 @@ def test_automatic_subtitles_are_taken_only_on_request_and_marked(site, work):
         "heard": True,
         "made": False,
     }
+
+
+@pytest.mark.slow
+def test_a_video_whose_subtitles_were_missed_is_asked_for_once_more(site, work):
+    urls = [site.video(name, subtitles=None) for name in ("missed", "bare")]
+    site.how2("fetch", *urls, "-j", 1, "-w", work, status=1)
+    for path in work.glob("downloads/*/receipt.json"):
+        receipt = json.loads(path.read_text())
+        del receipt["tracks_version"]
+        path.write_text(json.dumps(receipt))
+    site.video("missed")
+    site.how2("fetch", "-j", 1, "-w", work)
+    assert reasons(work) == {"bare": "no_subtitles"} and rows(work, "videos")[0]["subtitles"]
+    assert "nothing to do" in site.how2("fetch", "-w", work).stderr and len(site.requests("/watch/")) == 4
+
+
+@pytest.mark.slow
+def test_force_finds_the_missed_subtitles_of_a_video_that_was_taken_for_whisper(site, work):
+    site.how2("fetch", site.video("egg", subtitles=None), "--transcribe", "-j", 1, "-w", work)
+    receipt = work / "downloads/egg/receipt.json"
+    receipt.write_text(json.dumps(json.loads(receipt.read_text()) | {"tracks_version": 1}))
+    site.video("egg")
+    assert "nothing to do" in site.how2("fetch", "-w", work).stderr
+    site.how2("fetch", "--force", "-j", 1, "-w", work)
+    assert rows(work, "videos")[0]["subtitles"] and len(site.requests("/media/")) == 1
+
+
+def test_downloaded_media_stays_usable_when_its_page_is_gone(site, tmp_path):
+    options = DownloadOptions(False, 0, False, [], 360, 0, 0.001, without_subtitles=True)
+    network = Network(tmp_path / "pace", options, ("--use-extractors=generic", "--no-cache-dir", "--proxy="))
+    request = Request(site.serve("/egg.mp4", (SAMPLE / "boil-an-egg.mp4").read_bytes()), "egg", "en")
+    Download(tmp_path / "egg", network).complete(request)
+    site.pages.clear()
+    (again := Download(tmp_path / "egg", network, retry_failed=True)).complete(request)
+    assert again.media() and again.receipt.refusals["site"].reason == "unavailable"
+
+
+@pytest.mark.parametrize("damage", [b'{"media": "egg', b'{"media": "\xff"}'])
+def test_a_damaged_receipt_only_costs_the_download(site, tmp_path, damage):
+    options = DownloadOptions(False, 0, False, [], 360, 0, 0.001)
+    network = Network(tmp_path / "pace", options, ("--use-extractors=generic", "--no-cache-dir", "--proxy="))
+    url = site.serve("/egg.mp4", (SAMPLE / "boil-an-egg.mp4").read_bytes())
+    (tmp_path / "receipt.json").write_bytes(damage)
+    (download := Download(tmp_path, network)).complete(Request(url, "egg", "en", subtitles=False))
+    assert download.media().read_bytes() == site.pages["/egg.mp4"]
 
 
 def test_machine_translated_tracks_are_never_taken():

@@ -5,21 +5,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from how2.processing.sources.official.english import transcript
-from how2.processing.sources.recipe import RecipeEntry, Segment, fixed_sentences
+from how2.processing.sources.official.reading import to_video
+from how2.processing.sources.rebuilding.texts import Texts
+from how2.processing.sources.recipe import KaldiSegment
 from tests.videos import vtt
 
 ID = "abc_efghi_1"
 ORIGINAL = vtt("Take an egg. Boil", "it well. Skip this.", "Peel it! Then eat")
 
 
-def rebuilt(tmp_path, subtitles, **known):
+def rebuilt(tmp_path, subtitles, copied=None):
     offsets = {f"{ID}_{n}": span for n, span in enumerate([(0, 12), (13, 26), (27, 37), (38, 46), (47, 55)])}
-    segments = [Segment(f"{ID}_{n}", "1.0", "2") for n in ("0_1", "3", "4")]
+    segments = [KaldiSegment(f"{ID}_{n}", "1.0", "2") for n in ("0_1", "3", "4")]
     path = tmp_path / f"{ID}.en.vtt"
     path.write_text(subtitles)
-    entry = RecipeEntry(segments, offsets, hashlib.sha1(ORIGINAL.encode()).hexdigest(), **known)
-    rows, flag = fixed_sentences(ID, entry, path)
-    return [row.text for row in rows], {row.origin for row in rows}, flag and flag.reason
+    video = to_video(ID, "val", segments, offsets, {}, hashlib.sha1(ORIGINAL.encode()).hexdigest())
+    texts = Texts(video, "en", copied or {})
+    texts.read(path, path.name)
+    entry = texts.entry()
+    reason = next((flag.reason for flag in entry.text_flags()), None)
+    return [row.text for row in entry.sentences], {row.origin for row in entry.sentences}, reason
 
 
 def test_the_transcript_has_the_releases_quirks():
@@ -59,6 +64,6 @@ def test_an_edit_that_shifts_the_offsets_is_never_sliced(tmp_path, edit):
 
 
 def test_a_copy_outranks_changed_subtitles_but_not_original_ones(tmp_path):
-    copy = {f"{ID}_3": "Peel it?"}
-    assert rebuilt(tmp_path, ORIGINAL, english=copy)[0][1] == "Peel it!"
-    assert rebuilt(tmp_path, ORIGINAL + "\n", english=copy)[0][1] == "Peel it?"
+    copy = {f"{ID}_3": ("Peel it?", "copy")}
+    assert rebuilt(tmp_path, ORIGINAL, copy)[0][1] == "Peel it!"
+    assert rebuilt(tmp_path, ORIGINAL + "\n", copy)[0][1] == "Peel it?"

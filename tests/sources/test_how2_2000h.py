@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from how2 import Corpus
-from how2.processing.sources.unpack import unpack
+from how2.processing.sources.rebuilding.unpack import unpack
 from tests.commands import how2, reasons, rows
 from tests.dataset.kaldi import check_data_folder
 from tests.videos import SAMPLE, contents

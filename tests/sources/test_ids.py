@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from how2.processing.sources.ids import assign
+from how2.processing.sources.ids import assign, with_folders
 
 names = st.lists(st.text("aAb_-.12 /é", max_size=4), max_size=12)
 
@@ -17,6 +17,17 @@ def test_an_id_is_rewritten_only_where_it_must_be():
 def test_an_id_is_a_file_name_that_windows_allows():
     ids = assign({name: name for name in ["nul", "COM1.intro", "why? a:b*", "end.", "console"]}, {})
     assert list(map(ids.get, sorted(ids))) == ["_COM1.intro", "console", "end_", "_nul", "why_a_b_"]
+
+
+def test_namesakes_take_the_folders_that_tell_them_apart():
+    def named(*paths):
+        stems = {path: path.rpartition("/")[2].partition(".")[0] for path in paths}
+        return list(with_folders(stems, {path: path for path in paths}).values())
+
+    assert named("/c/ann/a.wav", "/c/bob/A.wav", "/c/bob/b.wav") == ["ann_a", "bob_A", "b"]
+    assert named("/c/x/ann/a.wav", "/c/y/bob/a.wav") == ["ann_a", "bob_a"]
+    assert named("/c/ann/day1/a.wav", "/c/bob/day1/a.wav") == ["ann_day1_a", "bob_day1_a"]
+    assert named("/c/a.wav", "/c/a.mp3", "/c/old/a.wav") == ["a", "a", "old_a"]
 
 
 @given(names, names)

@@ -99,7 +99,7 @@ def test_a_folder_of_awkward_files(tmp_path):
     }
     assert "wrong_language" in done.stderr
     ids = sorted({row["video_id"] for row in rows(work, "sentences")})
-    assert ids[:3] == ["-dash", "l'été_chaud_", "same"] and ids[3].startswith("same_x") and len(ids) == 4
+    assert ids == ["-dash", "a_same", "b_same", "l'été_chaud_"]
     first = rows(work, "videos")[0]
     assert (first["title"], first["license"], first["media"]) == ("Eggs", "CC0", str(source / "-dash.mp4"))
     assert first["summary"] == (SAMPLE / "boil-an-egg.description").read_text().strip()

@@ -90,7 +90,7 @@ def test_odd_cues_give_sound_sentences(texts, language, duration):
         assert not set(each.text) & set("\0\x01\x02")
         assert 0 <= each.start <= each.end < math.inf
         assert normalise(each.text, language=language) == normalise(each.text, language=language).strip()
-        assert all(word_tokens(each.text))
+        assert all(word_tokens(each.text, language=language))
 
 
 @given(ODD_TEXT, LANGUAGES)

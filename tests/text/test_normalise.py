@@ -17,12 +17,12 @@ from how2.processing.text.normalise import normalise, word_tokens
     ],
 )
 def test_case_and_outer_punctuation_go(text, expected):
-    assert normalise(text) == expected
+    assert normalise(text, language="en") == expected
 
 
 @given(st.text("aBé1 .,'’$%-…\"\n"))
 def test_normalising_twice_changes_nothing(text):
-    assert normalise(normalise(text)) == normalise(text)
+    assert normalise(normalise(text, language="en"), language="en") == normalise(text, language="en")
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_normalising_twice_changes_nothing(text):
     ],
 )
 def test_word_tokens_follow_the_penn_treebank(text, expected):
-    assert word_tokens(text) == expected.split()
+    assert word_tokens(text, language="en") == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -57,3 +57,10 @@ def test_word_tokens_follow_the_penn_treebank(text, expected):
 )
 def test_other_scripts_lose_their_own_punctuation(language, text, expected):
     assert normalise(text, language=language) == expected
+
+
+def test_word_tokens_agree_with_normalised_text_in_turkish():
+    text = "Işık İstanbul"
+    assert (
+        word_tokens(text, language="tr-TR") == normalise(text, language="tr").split() == ["ışık", "istanbul"]
+    )

@@ -289,3 +289,21 @@ def test_srv3_from_speech_recognition_is_marked_and_keeps_its_word_times():
 )
 def test_hard_spaces_between_fields_lose_no_cue(text):
     assert sentences_in(text.replace(" ", "\xa0")) == ["Fold it."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        written(
+            srt,
+            "<ruby>野菜<rt>やさい</rt></ruby>を<ruby><rb>切</rb><rp>(</rp><rt>き</rt><rp>)</rp></ruby>る。",
+        ),
+        written(raw_vtt, "<ruby>野<rt>や</rt>菜<rt>さい</ruby>を切る。"),
+        written(srt, "野菜（やさい）を切(き)る。"),
+        written(srt, "｜野菜《やさい》を切る。"),
+        '<tt xmlns:s="urn:s"><head><style xml:id="r" s:ruby="text"/></head><body><p begin="0s" end="1s">'
+        '<span>野菜</span><span style="r">やさい</span>を切<span s:ruby="text">き</span>る。</p></body></tt>',
+    ],
+)
+def test_reading_aids_are_not_spoken_twice(text):
+    assert sentences_in(text, language="ja") == ["野菜を切る。"]

@@ -1,9 +1,10 @@
 import textwrap
+from contextlib import nullcontext
 
 import pytest
 
 from how2.common.errors import Unusable
-from how2.processing.text.transcripts import is_transcript, read_transcript
+from how2.processing.text.transcripts import check_transcript, read_transcript
 from tests.text.helpers import timed
 from tests.text.writers import srt
 
@@ -195,20 +196,27 @@ def test_label_files_and_misnamed_subtitles(read, text, times):
         "0 700000 w\n700000 1500000 ao\n1500000 2100000 r\n2100000 3000000 m",
     ],
 )
-def test_other_kinds_of_text_are_refused(read, tmp_path, text):
+def test_other_kinds_of_text_are_refused(read, text):
     with pytest.raises(Unusable, match=r"talk\.txt is not a transcript") as caught:
         read(text)
     assert caught.value.reason == "not_a_transcript"
-    assert not is_transcript(tmp_path / "talk.txt")
 
 
 @pytest.mark.parametrize(
-    ("content", "expected"), [(PARAGRAPH.encode(), True), (b"Hello", True), (b" \n", False), (None, True)]
+    ("text", "seconds", "is_note"),
+    [
+        ("Redo the intro.", 30, True),
+        ("Redo the intro.", 2, False),
+        ("Seven", 10, False),
+        ("重录片头。", 30, True),
+        ("[0:20] Mind the step.", 30, False),
+        (SPOKEN[0], 600, False),
+    ],
 )
-def test_speech_and_unreadable_files_pass_for_transcripts(tmp_path, content, expected):
-    if content:
-        (tmp_path / "talk.txt").write_bytes(content)
-    assert is_transcript(tmp_path / "talk.txt") is expected
+def test_a_few_words_beside_long_media_are_a_note(tmp_path, text, seconds, is_note):
+    (tmp_path / "talk.txt").write_text(text, encoding="utf-8")
+    with pytest.raises(Unusable, match=r"talk\.txt looks like a note") if is_note else nullcontext():
+        assert check_transcript(tmp_path / "talk.txt", "en", seconds).cues
 
 
 @pytest.mark.parametrize("text", ["", "\n \n", "[Music]"])
@@ -227,3 +235,152 @@ def test_real_transcripts_keep_every_word(shared):
         found = read_transcript(path, language=path.parent.name)
         assert " ".join(texts(found)).split() == path.read_text(encoding="utf-8").split()
     assert len(read_transcript(shared / "data/transcripts/snowboarder.de.txt", language="de")) == 4
+
+
+TURNS = [
+    ("Ana Li", "Is the pan on the stove?"),
+    ("Bo", "It has been there for a minute."),
+    ("Ana Li", "Then pour in the oil."),
+    ("Bo", "That is enough of it."),
+]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[00:00:0{t}] **{name}:** {text}",
+        "**{name}** (0:0{t}): {text}",
+        "**[0:0{t}] {name}:** {text}",
+        "{name}    00:00:0{t}    {text}",
+        "{name}\t00:00:0{t}\t{text}",
+        "00:0{t}\t{name}\t{text}",
+        "00:0{t}   {name}   {text}",
+        "{name} | 00:0{t} | {text}",
+        "{name} 00:0{t} {text}",
+        "{name} - 0:0{t}\n{text}\n",
+        "{name}[00:0{t}]: {text}",
+        "{name}\n0:0{t}\n{text}",
+        "0:0{t}\n{name}\n{text}",
+        "00:00:0{t} {name}\n{text}\n",
+        "00:00:0{t}:00 - 00:00:0{t}:24\n{name}\n{text}\n",
+        "[00:0{t}.000 -> 00:0{t}.900]  {name}: {text}",
+        "[{t}.00s -> {t}.90s] [{name}] {text}",
+        "00:0{t} → 00:0{t}.9 ({name}) {text}",
+        "<00:0{t}> {name}: {text}",
+        "{t}.00 --> {t}.90\n{name}: {text}\n",
+        "### {name} (0:0{t})\n{text}\n",
+        "AB\n\n{name}\n0 minutes {t} seconds0:0{t}\n{name} 0 minutes {t} seconds\n{text}",
+        "{name} \n0 minutes {t}\xa0seconds0:0{t} \n{name} 0 minutes {t} seconds \n{text} ",
+        "{name}\n0 Minuten {t} Sekunden0:0{t}\n{name} 0 Minuten {t} Sekunden\n{text}",
+        "{name}\t\t{t}.000\t{t}.900\t0.900\t{text}",
+        "A\t{name}\t00:00:0{t}.000\t{t}.0\t{t}000\t00:00:0{t}.900\t{t}.9\t{t}900\t{text}",
+    ],
+)
+@pytest.mark.parametrize("title", ["", "Planning call\n\n"])
+def test_what_recurs_at_the_start_of_lines_gives_speakers_and_times(read, title, line):
+    lines = [line.format(t=2 * at + 1, name=name, text=text) for at, (name, text) in enumerate(TURNS)]
+    found = read(title + "\n".join(lines))
+    assert [(each.speaker, each.text) for each in found] == TURNS
+    assert [each.start for each in found] == pytest.approx([1, 3, 5, 7], abs=0.7)
+
+
+@pytest.mark.parametrize(
+    "line", ["({}) {}", "<{}> {}", "{{{}}}: {}", "{} - {}", "{}> {}", "{}\t{}", "{}:\t{}", "## {}\n\n{}\n"]
+)
+def test_labels_in_other_shapes(read, line):
+    found = read("\n".join(line.format(*turn) for turn in TURNS))
+    assert [(each.speaker, each.text) for each in found] == TURNS
+
+
+@pytest.mark.parametrize("line", ["{}: {}", "{}  0:0{t}\n{}\n", "[00:00:0{t}] {}: {}"])
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["Example, Sam [Workshop]", "iPhone (2)"], ["Example, Sam", "iPhone"]),
+        (["iPhone (2)", "iPhone (3)"], ["iPhone (2)", "iPhone (3)"]),
+    ],
+)
+def test_a_meetings_display_names(read, line, labels, names):
+    found = read("\n".join(line.format(labels[at % 2], text, t=at) for at, (_, text) in enumerate(TURNS)))
+    assert [(each.speaker, each.text) for each in found] == [
+        (names[at % 2], text) for at, (_, text) in enumerate(TURNS)
+    ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("*{}:* {}", "_{}_: {}", "__{}__: {}", "***{}:*** {}", "<b>{}:</b> <i>{}</i>"),
+        *("{n} {}: {}", "{n:03}   {}:   {}"),
+    ],
+)
+def test_styles_and_line_numbers_hide_no_label(read, line):
+    found = read("\n".join(line.format(*turn, n=n) for n, turn in enumerate(TURNS, 1)))
+    assert [(each.speaker, each.text) for each in found] == TURNS
+
+
+def test_questions_and_answers_are_labelled_with_a_stop(read):
+    found = read("\n".join(f"{'QA'[at % 2]}. {text}" for at, (_, text) in enumerate(TURNS)))
+    assert [(each.speaker, each.text) for each in found] == [
+        ("QA"[at % 2], text) for at, (_, text) in enumerate(TURNS)
+    ]
+
+
+def test_a_tag_on_every_line_does_not_cut_a_sentence(read):
+    found = read("(speaker 0) Warm the\n(speaker 0) pan. Is it\n(speaker 0) hot?\n(speaker ?) It is.")
+    assert [f"{each.speaker}|{each.text}" for each in found] == [
+        "speaker 0|Warm the pan.",
+        "speaker 0|Is it hot?",
+        "speaker ?|It is.",
+    ]
+
+
+def test_later_passages_of_a_teams_turn_have_only_a_time_in_words(read):
+    text = "Ana started transcription\nAna\n0 minutes 3 seconds0:03\nAna 0 minutes 3 seconds\nHello.\n"
+    found = read(text + "Ana 1 minute\nWait 5 minutes\nfor it.\nAna stopped transcription")
+    assert [(each.text, each.start) for each in found] == [("Hello.", 3), ("Wait 5 minutes for it.", 60)]
+
+
+def test_f4_puts_each_stamp_after_its_words(read):
+    found = read("Interview 3\n\nI: Is it on? #00:00:02-5#\n\nB: It is #00:00:03-0# on. #00:00:04-0#")
+    assert [(each.text, each.end) for each in found] == [("Is it on?", 2.5), ("It is on.", 4)]
+    assert [each.speaker for each in found] == ["I", "B"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Warm the {breath} pan. Pour <noise> in the oil.",
+        "Warm the {NS} pan <SPOKEN_NOISE>. {door slams} Pour <tsk> in the oil.",
+        "Warm (.) the pan. Pour (0.4) in ((looks at the door)) the oil.",
+        "Wa::rm the ↑pan. (1.2) .hh Pour in (.5) the °oil°.",
+        "Warm the pan.1 Pour in the oil.2",
+        "Warm the pan.1\nPour in the oil.2",
+        "Warm the pan¹. Pour in the oil.²",
+        "Warm the pan[1]. Pour[2] in the oil.[3]",
+        "Warm12 the pan. Pour13 in the oil.*",
+        "Warm the **pan**. Pour in the oil.[^a]",
+        "Warm the _pan_. Pour in [the oil](https://a.test/oil).",
+    ],
+)
+def test_notation_and_footnote_marks_are_not_speech(read, written):
+    assert texts(read(written)) == ["Warm the pan.", "Pour in the oil."]
+
+
+@pytest.mark.parametrize(
+    "spoken",
+    [
+        "See Fig.1 and Fig.2 for 5 km² of it.",
+        "Copy file1 to file2 and play the mp3 or mp4 in version 2.1 now.",
+        "Add half (0.5) a cup.",
+        "Call __init__ with my_first_name and _private or _other.",
+        "1 cup goes in first.\n2 eggs go in next.\n3 spoons are enough.",
+        "At 3:30, 4:30, or later, we meet.\nIn, out, in, out.",
+        "Wrap it in a <span> and set {x} to 5 ** 2.",
+        "Put it between <body> and </body> at 20° now.",
+        "John 3:16 says so.\nJohn 3:17 says more.\nJohn 4:10 is next.",
+        "Well - that is one.\nNow - here is two.",
+    ],
+)
+def test_speech_that_looks_like_notation_stays(read, spoken):
+    assert texts(read(spoken)) == spoken.split("\n")

@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from how2.cli import main
+from how2.workdir.catalog import Catalog
 from tests.commands import how2
 from tests.translation import crowd
 from tests.translation.crowd import DRAFTS, collect, copied, edit_of, edited, in_dataset, issue, translate
@@ -158,6 +159,23 @@ def test_resegmenting_neither_misplaces_nor_loses_a_post_edit(workdir, rows, tmp
     assert in_dataset(workdir) == {source: EDITS[source] for source in rest}
     crowd.corpus(tmp_path)
     assert in_dataset(workdir) == EDITS
+
+
+@pytest.mark.parametrize(
+    ("now", "translated"),
+    [
+        (["Cool it in the sink.", "Wait.", "Cool it in the sink."], [True, False, True]),
+        (["Cool it", "in the sink."], [False, False]),
+        (["Don't cool it in the sink."], [False]),
+        (["Cool it in the sink?"], [False]),
+    ],
+)
+def test_a_post_edit_serves_every_repeat_of_its_wording_and_no_other(
+    workdir, rows, tmp_path, now, translated
+):
+    collect(workdir, edited(rows, "ana"))
+    [video] = Catalog(crowd.corpus(tmp_path, {"egg": now}))
+    assert ["pt" in each.translations for each in video.sentences] == translated
 
 
 @pytest.mark.slow

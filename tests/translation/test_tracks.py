@@ -1,6 +1,7 @@
 """Translators' subtitles, from where they lie to the dataset and the workers' tasks."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -10,11 +11,12 @@ from how2 import Corpus
 from how2.common.errors import How2Error
 from how2.processing.media.probe import probe
 from how2.processing.media.tracks import extract_subtitles
+from how2.processing.translation import encoder, tracks
 from how2.workdir.folder import Workdir
 from tests.commands import how2, reasons, rows
 from tests.export.exports import exported
 from tests.media.test_tracks import Film, with_tracks
-from tests.runs import run_here
+from tests.runs import run_here, said_here, worked_on
 from tests.translation import crowd
 from tests.videos import vtt
 
@@ -106,10 +108,84 @@ def test_a_doubtful_pair_is_a_draft_and_its_post_edit_goes_before_it(tmp_path):
     assert f"{edited.id} revisto\n" in (work / "features/text/talk/pt-BR.txt").read_text()
 
 
+@pytest.fixture
+def offline(monkeypatch):
+    """No model is in the cache, and none can be downloaded, until the patch is undone."""
+
+    def refuse(name, *_):
+        raise How2Error(f"Cannot load the model {name}: the model hub cannot be reached.")
+
+    encoder.load_encoder.cache_clear()
+    monkeypatch.setattr(encoder, "fetch_model", refuse)
+    return monkeypatch
+
+
+@pytest.mark.parametrize("codes", ["pt-BR", "all"])
+def test_confidence_is_a_column_to_keep_sentences_by(tmp_path, codes):
+    files = {"talk.en.vtt": EN, "talk.pt-BR.vtt": PT, "plain.en.vtt": ["This one has no translation."]}
+    work = run(tmp_path, files, codes, assemble={"keep": "pair_confidence_pt_BR > 0.9"})
+    table = Corpus(work)["train"].table()
+    assert list(table["text_pt-BR"]) == PT and all(0.9 < each <= 1 for each in table["pair_confidence_pt_BR"])
+
+
+def test_another_threshold_pairs_nothing_again_and_keeps_the_flags(tmp_path, monkeypatch):
+    files = {"talk.en.vtt": EN, "talk.pt.vtt": [*PT[:2], "Sove."], "talk.de.vtt": []}
+    work = run(tmp_path, files, "pt,de", segment={"min_pair_confidence": 1})
+    assert Corpus(work)["train"][2].columns["pair_confidence_pt"] is None
+    monkeypatch.delattr(tracks, "pair_sentences")
+    assert "segment" not in worked_on(said_here(work, segment={"min_pair_confidence": 0}))
+    assert Corpus(work)["train"][2].translations == {"pt": "Sove."}
+    assert reasons(work) == {"talk": "unusable_translation"}
+
+
+def test_without_the_hub_safe_pairs_are_kept_until_the_model_comes(tmp_path, capsys, offline):
+    work = run(tmp_path, {"talk.en.vtt": EN, "talk.pt.vtt": PT}, "pt")
+    assert "only the safest pairs are kept" in capsys.readouterr().err
+    assert [each.translations["pt"] for each in Corpus(work)["train"]] == PT
+    assert worked_on(said_here(work)) == {}
+    offline.undo()
+    said = said_here(work)
+    assert "paired again" in said and "safest" not in said and worked_on(said)["segment"] == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [("vN8dKtrrCZ7U", "unconfirmed_translation"), ("vSGC8UAz12Q4", "unusable_translation")],
+)
+def test_without_the_model_a_doubtful_track_is_not_called_another_videos(shared, tmp_path, other, reason):
+    (tmp_path / "videos").mkdir()
+    shutil.copy(shared / "data/lessons/vN8dKtrrCZ7U.en.vtt", tmp_path / "videos/talk.en.vtt")
+    shutil.copy(shared / f"data/lessons/{other}.zh-CN.vtt", tmp_path / "videos/talk.zh.vtt")
+    assert reasons(run(tmp_path, {}, "zh", segment={"pairing_model": "none"})) == {"talk": reason}
+
+
+def test_the_models_pairs_are_not_replaced_when_it_goes(tmp_path, request):
+    work = run(tmp_path, {"talk.en.vtt": EN, "talk.pt.vtt": PT}, "pt")
+    request.getfixturevalue("offline")
+    assert worked_on(said_here(work)) == {}
+    with pytest.raises(How2Error, match="--pairing-model none"):
+        run(tmp_path, {"more.en.vtt": EN, "more.pt.vtt": PT}, "pt")
+    assert worked_on(said_here(work, segment={"pairing_model": "none"}))["segment"] == 2
+
+
+@pytest.mark.parametrize("codes", ["none", "sw"])
+def test_the_model_is_not_asked_for_without_a_track_in_its_languages(tmp_path, capsys, offline, codes):
+    swahili = [
+        "Leo tutatengeneza mkate kidogo.",
+        "Changanya unga na maji katika bakuli.",
+        "Kanda unga vizuri.",
+    ]
+    work = run(tmp_path, {"talk.en.vtt": EN, "talk.sw.vtt": swahili}, codes)
+    assert "model" not in capsys.readouterr().err.replace(str(tmp_path), "")
+    assert [each.translations.get("sw") for each in Corpus(work)["train"]] == (
+        swahili if codes == "sw" else [None] * 3
+    )
+
+
 @pytest.mark.slow
 def test_a_containers_tracks(tmp_path):
-    tracks = [("eng", Disposition.default), ("ger", Disposition.default)]
-    media = with_tracks(Film(".mkv"), tmp_path, "srt", tracks)
+    streams = [("eng", Disposition.default), ("ger", Disposition.default)]
+    media = with_tracks(Film(".mkv"), tmp_path, "srt", streams)
     how2("fetch", media, "--translations", "all", "-w", tmp_path / "work")
     [video] = rows(tmp_path / "work", "videos")
     assert list(video["translations"]) == ["de"]

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from how2.common.errors import How2Error
 from how2.processing.alignment.aligners import load_aligner
+from how2.processing.alignment.phones import PhoneSet, in_phone_set
 from how2.processing.alignment.result import Aligned, AlignerOptions
 from how2.records import SAMPLE_RATE, Sentence
 
@@ -18,7 +19,7 @@ _DEFAULTS = AlignerOptions()
 _kept_aligner = lru_cache(maxsize=2)(load_aligner)
 _SAMPLE_RATES = range(1_000, 768_001)
 # Lossy decoders overshoot 1 a little.
-_LOUDEST = 8
+_MAX_FLOAT_AMPLITUDE = 8
 
 
 def align(
@@ -30,29 +31,40 @@ def align(
     language: str = "en",
     lexicon: str | Path | None = None,
     model: str | Path = _DEFAULTS.model,
+    phone_set: PhoneSet = "arpabet",
+    refine_edges: bool = True,
 ) -> Aligned:
     """Find when each written word of `text` is spoken.
 
     `samples` is one channel of int16, or of floats from -1 to 1. `text` is one sentence, or a list of them in
     spoken order, where each may be a `(text, start, end)` with rough times in seconds. `language` is a
     code such as `de` or `pt-BR`. `lexicon` is a file of pronunciations for the gmm aligner, and `model` a hub
-    name or a folder for the ctc aligner.
+    name or a folder for the ctc aligner. Only the gmm aligner gives phones: English ones are in the
+    `phone_set`, and other languages' in IPA. Without `refine_edges` it does not load its edge network, which
+    was fitted on non-commercial data.
 
         for word in how2.align(samples, "Preheat the oven to 350°F.").words:
             print(word.text, word.start, word.end)
 
     A word that is not found has None for its times. Raises How2Error for input that cannot be aligned.
     """
+    if phone_set not in get_args(PhoneSet):
+        raise How2Error(f"The `phone_set` is {' or '.join(get_args(PhoneSet))}, not {phone_set!r}.")
     sentences = [_sentence(each) for each in ([text] if isinstance(text, str) else text)]
     options = AlignerOptions(
         aligner=aligner.lower(),
         language=language.lower(),
         model=str(model),
         lexicon=str(lexicon) if lexicon else None,
+        refine_edges=refine_edges,
     )
     # A lexicon may be edited between calls, so an aligner that has one is not kept.
     load = load_aligner if lexicon else _kept_aligner
-    return load(options).align([_recording(np.asarray(samples), sample_rate)], sentences)
+    loaded = load(options)
+    aligned = loaded.align([_recording(np.asarray(samples), sample_rate)], sentences)
+    for sentence in aligned.sentences if loaded.english else ():
+        sentence.words = in_phone_set(sentence.words, phone_set)
+    return aligned
 
 
 def _recording(samples: np.ndarray, sample_rate: int) -> np.ndarray:
@@ -64,7 +76,7 @@ def _recording(samples: np.ndarray, sample_rate: int) -> np.ndarray:
             f"The sample rate must be a whole number of Hz from 1,000 to 768,000, not {sample_rate!r}."
         )
     signal = samples.ravel()
-    if signal.dtype.kind == "f" and np.abs(signal).max(initial=0) <= _LOUDEST:
+    if signal.dtype.kind == "f" and np.abs(signal).max(initial=0) <= _MAX_FLOAT_AMPLITUDE:
         signal = signal.astype(np.float32) * 2**15
     elif signal.dtype != np.int16:
         raise How2Error(

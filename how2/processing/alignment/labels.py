@@ -3,19 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+import numpy as np
 from msgspec.structs import replace
 
-from how2.processing.alignment.result import AlignedSentence, Aligner
+from how2.processing.alignment.aligners import WordAligner
+from how2.processing.alignment.result import AlignedSentence
 from how2.records import Alignment, Sentence
-
-if TYPE_CHECKING:
-    import numpy as np
 
 
 def label_sentences(
-    load_aligner: Callable[[], Aligner], audio: Iterable["np.ndarray"], sentences: Sequence[Sentence]
+    load_aligner: Callable[[], WordAligner], audio: Iterable[np.ndarray], sentences: Sequence[Sentence]
 ) -> list[Alignment]:
     """Return a row for each sentence, not yet judged. One with fixed times keeps its times and its text."""
     rows = {sentence.id: _unaligned(sentence) for sentence in sentences}
@@ -39,25 +37,19 @@ def label_sentences(
     return list(rows.values())
 
 
-def _unaligned(sentence: Sentence) -> Alignment:
-    start, end = (sentence.start, sentence.end) if sentence.fixed_times else (None, None)
-    return Alignment(
-        id=sentence.id,
-        video_id=sentence.video_id,
-        text=sentence.text,
-        start=start,
-        end=end,
-        score=None,
-        keep=True,
-        fixed_times=sentence.fixed_times,
+def _unaligned(given: Sentence) -> Alignment:
+    row = Alignment(
+        id=given.id, video_id=given.video_id, text=given.text, start=None, end=None, score=None, keep=True
     )
+    return replace(row, start=given.start, end=given.end, fixed_times=True) if given.fixed_times else row
 
 
 def _with_doubtful_names(sentences: Sequence[Sentence]) -> list[Sentence]:
     """Return the sentences with the name put back before any speaker's only turn, as in `Flour: Two cups`."""
     turns = [next(turn) for _, turn in groupby(sentences, lambda sentence: sentence.speaker)]
     counts = Counter(first.speaker for first in turns)
-    doubtful = {first.id for first in turns if first.speaker and counts[first.speaker] == 1}
+    labelled = (first for first in turns if first.speaker and not first.speaker_origin)
+    doubtful = {first.id for first in labelled if counts[first.speaker] == 1}
     return [
         replace(each, text=f"{each.speaker}: {each.text}")
         if each.id in doubtful and not each.fixed_times

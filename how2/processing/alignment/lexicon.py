@@ -1,18 +1,32 @@
 """Define the lattice of a word's pronunciations, and read a user's lexicon."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import read_table
 from how2.processing.alignment.phones import SPEECH_PHONES, Pronunciation, from_ipa, phone_ids
+from how2.records import bare_word
 
-# A lattice holds the ways to say one written word. It is a row of slots, each with a choice of readings. A
-# reading is a row of spoken words, each with a choice of pronunciations. The likeliest choice comes first.
-Reading = tuple[tuple[Pronunciation, ...], ...]
+
+class Reading(tuple[tuple[Pronunciation, ...], ...]):
+    """A row of spoken words, each with a choice of pronunciations. Readings that sound alike are equal."""
+
+    # The words in letters. It is empty in a slot that only goes on with the word of the slot before.
+    text: str
+
+    @classmethod
+    def of(cls, text: str, words: Iterable[Iterable[Pronunciation]]) -> "Reading":
+        """Return the reading of a text, given each word's pronunciations."""
+        reading = cls(map(tuple, words))
+        reading.text = text
+        return reading
+
+
+# A lattice holds the ways to say one written word. It is a row of slots, each with a choice of readings. The
+# likeliest choice comes first.
 Lattice = tuple[tuple[Reading, ...], ...]
 
 _ALIASES = {"word": ["words"], "phones": ["phonemes", "pronunciation"]}
@@ -29,12 +43,6 @@ def likeliest_words(lattice: Lattice) -> list[Pronunciation]:
     return words or [word[0] for word in next(filter(None, lattice[0]))]
 
 
-def lookup_key(word: str) -> str:
-    """Return a word in lower case, without the punctuation around it."""
-    word = unicodedata.normalize("NFC", word).lower().replace("’", "'")
-    return word.strip("\"'“”‘«».,;:!?…()[]{}<>*_-–—„¿¡،؛؟۔।。、，！？「」")
-
-
 def read_lexicon(path: Path) -> dict[str, list[Pronunciation]]:
     """Return each word's pronunciations, from a file as CMUdict, Kaldi, MFA or a spreadsheet writes it."""
     lexicon: dict[str, list[Pronunciation]] = {}
@@ -45,19 +53,20 @@ def read_lexicon(path: Path) -> dict[str, list[Pronunciation]]:
             raise How2Error(f"{path}, {where}: {error}") from None
         if not word or not phones:
             raise How2Error(f"{path}, {where}: expected a word and its phones, as in `how2 HH AW T UW`.")
-        lexicon.setdefault(lookup_key(word), []).append(phones)
+        lexicon.setdefault(bare_word(word), []).append(phones)
     return lexicon
 
 
 def _read_phones(written: str) -> Pronunciation:
     """Return the phones of IPA, or of ARPAbet, which has capitals or a name such as `ah`."""
-    # Only letters count: digits are stress marks, tones or probabilities.
-    names = re.findall(r"[^\W\d_]+", written.upper())
+    # Any other digits than a stress mark are tones or probabilities.
+    labels = re.findall(r"[^\W\d_]+[012]?", written.upper())
+    names = [label.rstrip("012") for label in labels]
     two_letters = any(len(name) == 2 and name in SPEECH_PHONES for name in names)
     if re.search("[A-Z]", written) or (two_letters and written.isascii() and "/" not in written):
         if unknown := [name for name in names if name not in SPEECH_PHONES]:
             raise ValueError(f"{unknown[0]} is not a phone. Use IPA, or these: {' '.join(SPEECH_PHONES)}.")
-        return phone_ids(" ".join(names))
+        return phone_ids(" ".join(labels))
     phones, strange = from_ipa(written)
     if strange:
         raise ValueError(f"{strange[0]} is not a phone in IPA.")

@@ -1,38 +1,54 @@
 """Define what an aligner takes and returns. Times are seconds from the first sample."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from how2.records import Sentence, Word
-
-if TYPE_CHECKING:
-    import numpy as np
+from how2.processing.alignment.tokens import Token
+from how2.records import Word
 
 
 class AlignerOptions(Struct, frozen=True, kw_only=True):
-    """The choice of an aligner and its settings. docs/settings.md explains each option."""
+    """The choice of an aligner and its settings. docs/reference.md explains each option."""
 
     aligner: str = "gmm"
     language: str = "en"
     model: str = "facebook/wav2vec2-base-960h"
     lexicon: str | None = None
+    refine_edges: bool = True
     padding: float = 0.05
     device: str = "auto"
     # None leaves torch's own setting.
     threads: int | None = None
 
 
-class TimedWord(NamedTuple):
-    """A word that an aligner found."""
+class ScoredWord(NamedTuple):
+    """A word that an aligner found, with its times in seconds and its confidence."""
 
     start: float
     end: float
-    # Log odds that it is this word.
-    evidence: float
-    # Seconds of other speech since the word before.
+    # That the speech here is this word.
+    log_odds: float
+    # Seconds after its end in which it may still sound, too faintly to be timed.
+    fade: float = 0.0
+    # Seconds since the word before: of speech that has no text, and of no speech.
     untranscribed: float = 0.0
+    pause: float = 0.0
+    # The seconds by which such speech reaches beyond the word's start and end, where it lies beside them.
+    speech_before: float = 0.0
+    speech_after: float = 0.0
+    # The phones in such speech, if there is any and the aligner counts them: since the word before, or within
+    # that reach at a sentence's edge.
+    phones_before: int | None = None
+    phones_after: int | None = None
+    # The words that are said, and each phone's label and start in seconds since the word's.
+    spoken: str = ""
+    phones: Sequence[tuple[str, float]] = ()
+
+
+# Tokens in spoken order, each with its word, or None if that was not found.
+TimedTokens = dict[Token, ScoredWord | None]
 
 
 class AlignedSentence(Struct):
@@ -75,10 +91,3 @@ class Aligned(Struct):
     def words(self) -> list[Word]:
         """Return the words of all sentences."""
         return [word for sentence in self.sentences for word in sentence.words]
-
-
-class Aligner(Protocol):
-    """A forced aligner. `base.WordAligner` is the easy way to write one."""
-
-    def align(self, audio: Iterable["np.ndarray"], sentences: Sequence[Sentence]) -> Aligned:
-        """Time the sentences, given in spoken order, in blocks of 16 kHz mono int16 samples."""

@@ -1,44 +1,79 @@
-"""Turn timed words into sentences with edges, confidence scores and reasons for rejection."""
+"""Turn timed words into sentences with clip edges and confidence scores, and measure the cues' offset.
+
+A sentence's score is the logistic function of its words' mean log odds, each weighted by its letters. Words
+that are not heard and speech that has no text count against it. An edge run is a run of unheard words at a
+sentence's start or end, such as a speaker's name or a credit. If it leaves the label, it costs less.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from how2.common.errors import Unusable
-from how2.processing.alignment.result import Aligned, AlignedSentence, TimedWord
+from how2.processing.alignment.edge_runs import edge_runs
+from how2.processing.alignment.result import Aligned, AlignedSentence, ScoredWord, TimedTokens
 from how2.processing.alignment.tokens import Token
 from how2.records import Sentence, Word
 
-# Evidence is in log odds.
-_MISSING = -6.5
-_UNTRANSCRIBED = -2.0
-# It is weighed by letters, since a long word fits less often by chance.
-_MOST_LETTERS = 10
-_LETTERS_PER_SECOND = 14
-# An unheard run at a sentence's edge leaves the label, so it counts less the more is heard: in full beside
-# this many letters, and never for more than this many.
-_EDGE_LETTERS, _MOST_EDGE = 3, 8
-# Notes and credits are short. Beyond this many letters, a run is a sign that the rest fits only by chance.
-_LONG_EDGE, _LONG_EDGE_SHARE = 24, 0.25
-# A run is small beside this many times its letters, and set apart by one of these marks.
-_SMALL_EDGE, _PARTING = 4, tuple(":.!?：。！？")
-# A sentence of a word or two proves little either way, so the words around it have a small say.
-_CONTEXT_LETTERS = 4
+# Log odds per letter of a word that is not heard.
+_UNHEARD_LOG_ODDS = -7.0
+# Log odds per letter of speech that has no text.
+_UNTRANSCRIBED_LOG_ODDS = -2.5
+# Speech beside a sentence counts too, up to this many letters' worth: wrong text often fits a part of a clip.
+_MAX_LETTERS_BESIDE = 12
+# Music can pass for such speech, but has few phones. So each of those counts for at most this many letters.
+_MAX_LETTERS_PER_PHONE = 2
+# A word's weight is its letters, up to this many, since a long word matches less often by chance.
+_MAX_WORD_WEIGHT = 8
+# An edge run has its full weight beside this many heard letters, and proportionally less beside more.
+_EDGE_RUN_FULL_WEIGHT_LETTERS = 3
+_MAX_EDGE_RUN_WEIGHT = 8
+# Notes and credits are short. An edge run of more letters suggests that the rest matches only by chance.
+_LONG_EDGE_RUN_LETTERS = 24
+_WEIGHT_PER_LONG_EDGE_RUN_LETTER = 0.25
+# Other speech between two words is a phrase, and not a filler or a repeat, if it lasts as long as this many
+# letters do at the sentence's own pace,
+_PHRASE_LETTERS = 10
+# and this many seconds.
+_MIN_PHRASE_SECONDS = 0.7
+# An unheard word there accounts for this many times its letters.
+_UNHEARD_WORD_STRETCH = 3
+# Shorter speech is a phrase if it has this many phones, since a filler is drawn out and a repeat is short.
+_PHRASE_PHONES = 7
+# A sentence's first or last word is misplaced if it lies beside such a phrase, with log odds below this.
+_MISPLACED_BELOW_LOG_ODDS = -1.0
+# A sentence's context is this many words on either side.
 _CONTEXT_WORDS = 40
-# Amid text that is not spoken, a sentence is free to find a place where it fits by chance.
-_DOUBT = 0.25
-_CONFIDENT = 0.5
-# Fewer letters than this are no proof, if they are all that is found among this many words that are not.
-_CHANCE_LETTERS, _CHANCE_WORDS = 40, 20
+# The context's mean log odds are a prior of this weight in letters, as a word or two prove little.
+_CONTEXT_WEIGHT = 5
+# A word counts at least this there, so that one wrong cue does not sink its neighbours.
+_MIN_CONTEXT_LOG_ODDS = -3.0
+# The prior is at most this, or right cues would carry a short wrong one among them.
+_MAX_CONTEXT_LOG_ODDS = 1.5
+# Those of a sentence that has no context. They are negative, since a short one can match by chance.
+_LONE_LOG_ODDS = -0.6
+# Amid unspoken text a sentence can match by chance, so this share of negative context log odds is added too.
+_NEGATIVE_CONTEXT_SHARE = 0.25
+# A sentence that scores this much counts as found.
+_FOUND_SCORE = 0.5
+# A found sentence is a chance match if it and its context hold this little found text and this much other.
+_CHANCE_MATCH_BELOW_FOUND_LETTERS = 40
+_CHANCE_MATCH_FROM_UNFOUND_WORDS = 20
+# The factor on the score of a chance match, and of a sentence whose label is wrong or in doubt.
+_REJECTED_SCORE_FACTOR = 0.25
 # Twice the pace of an auctioneer.
-_IMPOSSIBLE_WORDS_PER_SECOND = 15
-# Cues are too rough to show a drift between sentences that are closer than this.
-_DRIFT_SECONDS = 15.0
-_DRIFT_PAIRS = 4
-_DRIFT_SAMPLE = 200
-# Cues are for another cut if a running median of this many lags is, on average, this many seconds nearer.
-_RUNNING_LAGS, _OTHER_CUT = 9, 0.4
+_MAX_WORDS_PER_SECOND = 15
+# Cues are too rough to show a drift between two times that are closer than this.
+_MIN_DRIFT_PAIR_SECONDS = 15.0
+_MIN_DRIFT_PAIRS = 4
+# The drift is estimated from all pairs among at most this many cue times.
+_MAX_DRIFT_TIMES = 200
+# The window of the running median of the lags between cues and speech.
+_MEDIAN_FILTER_LAGS = 9
+# The cues are for another edit of the video if that median's mean error is this much less than the line's.
+_OTHER_EDIT_SECONDS = 0.4
 
 _Spans = dict[int, tuple[float, float]]
 
@@ -46,46 +81,55 @@ _Spans = dict[int, tuple[float, float]]
 def build_result(
     given: Sequence[Sentence],
     written: Sequence[Sequence[str]],
-    tokens: Sequence[Token],
-    timed: Mapping[int, TimedWord],
+    timed: TimedTokens,
     duration: float,
     padding: float,
-    english: bool,
 ) -> Aligned:
-    """Return the alignment of the `given` sentences, whose words are `written`.
-
-    `timed` holds the tokens that were found, by their numbers and in order of time.
-    """
+    """Return the alignment of the `given` sentences, whose words are `written`."""
     # Whole milliseconds, so that no rounded time lies beyond the end.
-    duration = int(duration * 1000) / 1000
+    tokens, duration = list(timed), int(duration * 1000) / 1000
     sentences = [
         AlignedSentence([Word(text, None, None) for text in each], None, None, 0.0, "no_words")
         for each in written
     ]
     spans: _Spans = {}
-    for number, group in groupby(enumerate(tokens), lambda each: each[1].sentence):
-        own = [(token, timed.get(index)) for index, token in group]
-        if span := _describe(sentences[number], own, duration):
+    for number, group in groupby(timed.items(), lambda each: each[0].sentence):
+        if span := _fill_in_words(sentences[number], list(group), duration):
             spans[number] = span
-    scores = _sentence_scores(tokens, timed, english)
-    for number in list(_chance_matches(tokens, scores, spans, duration)):
-        scores[number] *= _DOUBT
-    for number, (start, end) in _padded(spans, duration, padding).items():
-        sentence = sentences[number]
-        sentence.start, sentence.end, sentence.score = (
-            round(start, 3),
-            round(end, 3),
-            round(scores[number], 3),
-        )
-    confident = {index: span for index, span in spans.items() if scores[index] >= _CONFIDENT}
-    if not confident and len(tokens) > _IMPOSSIBLE_WORDS_PER_SECOND * (duration + 1):
+    runs = list(edge_runs(timed, duration))
+    said = [run for run in runs if run.verdict != "unsaid"]
+    for run in said:
+        number = run.tokens[0].sentence
+        start, end = spans[number]
+        if run.opens_sentence:
+            sentences[number].heard_from, spans[number] = run.tokens[0].position, (start - run.reach, end)
+        else:
+            sentences[number].heard_to, spans[number] = None, (start, min(end + run.reach, duration))
+    scores = _sentence_scores(timed, {token for run in said for token in run.tokens})
+    doubtful = (run.tokens[0].sentence for run in runs if run.verdict == "doubtful")
+    for number in {
+        *_chance_matches(tokens, scores, spans, duration),
+        *_with_untranscribed_phrases(timed),
+        *_with_misplaced_edges(timed),
+        *doubtful,
+    }:
+        scores[number] *= _REJECTED_SCORE_FACTOR
+    # Neighbours share the pause between them.
+    limits = [0.0, *((before[1] + after[0]) / 2 for before, after in pairwise(spans.values())), duration]
+    fades = {token.sentence: word.fade for token, word in timed.items() if word}
+    for (number, (start, end)), (low, high) in zip(spans.items(), pairwise(limits), strict=False):
+        sentence, end = sentences[number], end + fades[number]
+        sentence.start, sentence.end = round(max(start - padding, low), 3), round(min(end + padding, high), 3)
+        sentence.score = round(scores[number], 3)
+    confident = {index: span for index, span in spans.items() if scores[index] >= _FOUND_SCORE}
+    if not confident and len(tokens) > _MAX_WORDS_PER_SECOND * (duration + 1):
         raise Unusable("too_much_text", f"{len(tokens)} words cannot be spoken in {duration:.1f} s of audio.")
     score = sum(sentences[token.sentence].score for token in tokens) / max(len(tokens), 1)
-    return Aligned(sentences, round(score, 3), *_cue_error(given, confident))
+    return Aligned(sentences, round(score, 3), *_cue_offset_and_drift(given, confident))
 
 
-def _describe(
-    sentence: AlignedSentence, tokens: Sequence[tuple[Token, TimedWord | None]], duration: float
+def _fill_in_words(
+    sentence: AlignedSentence, tokens: Sequence[tuple[Token, ScoredWord | None]], duration: float
 ) -> tuple[float, float] | None:
     """Fill in what was heard of a sentence's tokens, and return its start and end if any was."""
     heard = [(token, word) for token, word in tokens if word]
@@ -97,6 +141,8 @@ def _describe(
     for token, word in heard:
         written = sentence.words[token.position]
         written.start, written.end = round(word.start, 3), round(min(word.end, duration), 3)
+        if word.phones:
+            written.pronounce(word.spoken, word.phones)
     (first, opening), (last, closing) = heard[0], heard[-1]
     if unheard and unheard[0] < first.position:
         sentence.heard_from = first.position
@@ -108,17 +154,8 @@ def _describe(
     return opening.start, min(closing.end, duration)
 
 
-def _padded(spans: _Spans, duration: float, padding: float) -> _Spans:
-    """Return the spans widened by `padding` seconds. Neighbours share the pause between them."""
-    limits = [0.0, *((before[1] + after[0]) / 2 for before, after in pairwise(spans.values())), duration]
-    return {
-        index: (max(start - padding, low), min(end + padding, high))
-        for (index, (start, end)), (low, high) in zip(spans.items(), pairwise(limits), strict=False)
-    }
-
-
-def _cue_error(given: Sequence[Sentence], spans: _Spans) -> tuple[float | None, float | None]:
-    """Return the offset and drift of the cues, by medians, or None if the lags jump as in another cut."""
+def _cue_offset_and_drift(given: Sequence[Sentence], spans: _Spans) -> tuple[float | None, float | None]:
+    """Return the cues' offset in seconds and their drift (Theil-Sen), or None for both if no line fits."""
     times = np.array(
         [(given[index].start, given[index].end, *span) for index, span in spans.items()], float
     ).reshape(-1, 2, 2)
@@ -126,15 +163,14 @@ def _cue_error(given: Sequence[Sentence], spans: _Spans) -> tuple[float | None, 
     cued, lags = cued[np.isfinite(cued)], (spoken - cued)[np.isfinite(cued)]
     if not len(cued):
         return None, None
-    sample = slice(None, None, len(cued) // _DRIFT_SAMPLE + 1)
+    sample = slice(None, None, len(cued) // _MAX_DRIFT_TIMES + 1)
     distances, growths = (np.subtract.outer(each[sample], each[sample]) for each in (cued, lags))
-    apart = distances >= _DRIFT_SECONDS
-    drift = float(np.median(growths[apart] / distances[apart])) if apart.sum() >= _DRIFT_PAIRS else 0.0
+    apart = distances >= _MIN_DRIFT_PAIR_SECONDS
+    drift = float(np.median(growths[apart] / distances[apart])) if apart.sum() >= _MIN_DRIFT_PAIRS else 0.0
     offset = float(np.median(lags - drift * cued))
-    around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(lags, _RUNNING_LAGS // 2, "symmetric"), _RUNNING_LAGS
-    )
-    if abs(lags - offset - drift * cued).mean() > abs(lags - np.median(around, axis=1)).mean() + _OTHER_CUT:
+    padded = np.pad(lags, _MEDIAN_FILTER_LAGS // 2, "symmetric")
+    filtered = np.median(sliding_window_view(padded, _MEDIAN_FILTER_LAGS), axis=1)
+    if abs(lags - offset - drift * cued).mean() > abs(lags - filtered).mean() + _OTHER_EDIT_SECONDS:
         return None, None
     return round(offset, 3), round(drift, 6)
 
@@ -142,57 +178,102 @@ def _cue_error(given: Sequence[Sentence], spans: _Spans) -> tuple[float | None, 
 def _chance_matches(
     tokens: Sequence[Token], scores: Mapping[int, float], spans: _Spans, duration: float
 ) -> Iterator[int]:
-    """Yield the short sentences that fit somewhere although the text around them is not spoken."""
+    """Yield the short sentences that match somewhere although the text around them is not spoken."""
     owners = np.array([token.sentence for token in tokens])
-    found = np.array([token.letters * (scores.get(token.sentence, 0) >= _CONFIDENT) for token in tokens])
+    found = np.array([token.letters * (scores.get(token.sentence, 0) >= _FOUND_SCORE) for token in tokens])
     for number, (start, end) in spans.items():
         first, last = np.searchsorted(owners, [number, number + 1])
         around = found[max(first - _CONTEXT_WORDS, 0) : last + _CONTEXT_WORDS]
-        is_alone = around.sum() < _CHANCE_LETTERS and np.sum(around == 0) >= _CHANCE_WORDS
+        little_found = around.sum() < _CHANCE_MATCH_BELOW_FOUND_LETTERS
+        much_unfound = np.sum(around == 0) >= _CHANCE_MATCH_FROM_UNFOUND_WORDS
         # An excerpt may hold just one sentence of its subtitles.
-        if found[first] and is_alone and end - start < duration / 3:
+        if found[first] and little_found and much_unfound and end - start < duration / 3:
             yield number
 
 
-def _sentence_scores(
-    tokens: Sequence[Token], timed: Mapping[int, TimedWord], english: bool
-) -> dict[int, float]:
-    """Return a score from 0 to 1 for each sentence that has a timed word."""
-    totals = np.zeros((len(tokens), 2))
-    last_sentence = None
-    for index, token in enumerate(tokens):
-        letters = min(token.letters, _MOST_LETTERS)
-        if word := timed.get(index):
-            untranscribed = _LETTERS_PER_SECOND * word.untranscribed if token.sentence == last_sentence else 0
-            totals[index] = letters * word.evidence + untranscribed * _UNTRANSCRIBED, letters + untranscribed
-            last_sentence = token.sentence
-        elif not token.optional:
-            totals[index] = letters * _MISSING, letters
-    owners, found = np.array([token.sentence for token in tokens]), np.array(list(timed), int)
-    bounds = {
-        sentence: np.searchsorted(owners, [sentence, sentence + 1])
-        for sentence in set(owners[found].tolist())
-    }
-    for first, end in bounds.values():
-        heard = found[slice(*np.searchsorted(found, [first, end]))]
-        runs = {heard[0] - 1: totals[first : heard[0]], heard[-1]: totals[heard[-1] + 1 : end]}
-        for cut, run in runs.items():
-            letters, heard_letters = run[:, 1].sum(), totals[heard, 1].sum()
-            # In other languages a part of any text fits too easily, so the run must be small or set apart.
-            if not (english or _SMALL_EDGE * letters <= heard_letters or tokens[cut].text.endswith(_PARTING)):
-                continue
-            weight = min(letters * _EDGE_LETTERS / heard_letters, letters, _MOST_EDGE)
-            run *= (weight + _LONG_EDGE_SHARE * max(letters - _LONG_EDGE, 0)) / max(letters, 1)
+def _with_untranscribed_phrases(timed: TimedTokens) -> Iterator[int]:
+    """Yield the sentences that have a whole phrase of other speech between two of their words."""
+    paces = {number: pace for number, _, pace in _heard_words(timed)}
+    last_sentence, unheard = None, 0
+    for token, word in timed.items():
+        if not word:
+            unheard += token.spoken_letters
+            continue
+        letters = _PHRASE_LETTERS + _UNHEARD_WORD_STRETCH * unheard
+        limit = max(letters / paces[token.sentence], _MIN_PHRASE_SECONDS)
+        has_many_phones = (word.phones_before or 0) >= _PHRASE_PHONES + _UNHEARD_WORD_STRETCH * unheard
+        if token.sentence == last_sentence and (word.untranscribed > limit or has_many_phones):
+            yield token.sentence
+        last_sentence, unheard = token.sentence, 0
+
+
+def _with_misplaced_edges(timed: TimedTokens) -> Iterator[int]:
+    """Yield the sentences whose first or last word fits badly and lies beside a phrase that has no text.
+
+    Such a word was said further out, beyond that phrase, or has strayed into other speech.
+    """
+    for number, words, _ in _heard_words(timed):
+        for word, phones in (words[0], words[0].phones_before), (words[-1], words[-1].phones_after):
+            if word.log_odds < _MISPLACED_BELOW_LOG_ODDS and (phones or 0) >= _PHRASE_PHONES:
+                yield number
+
+
+def _heard_words(timed: TimedTokens) -> Iterator[tuple[int, list[ScoredWord], float]]:
+    """Yield each sentence that has timed words, with those and with their pace in letters per second."""
+    heard = ((token, word) for token, word in timed.items() if word)
+    for number, group in groupby(heard, lambda each: each[0].sentence):
+        tokens, words = zip(*group, strict=True)
+        yield (
+            number,
+            list(words),
+            sum(token.spoken_letters for token in tokens) / sum(word.end - word.start for word in words),
+        )
+
+
+def _sentence_scores(timed: TimedTokens, in_labels: set[Token]) -> dict[int, float]:
+    """Return a score from 0 to 1 for each sentence with a timed word. `in_labels` are edge runs that stay."""
+    owners, totals = np.array([token.sentence for token in timed], int), _weighted_log_odds(timed, in_labels)
     sums = np.vstack([[0, 0], totals.cumsum(axis=0)])
+    contexts = np.append(0, np.maximum(totals[:, 0], _MIN_CONTEXT_LOG_ODDS * totals[:, 1]).cumsum())
+    # For each token and the ends, whether its sentence fits so badly that it has left its speech to others.
+    is_astray = np.pad((np.bincount(owners, totals[:, 0]) < 0)[owners], 1)
     scores = {}
-    for sentence, (first, end) in bounds.items():
-        evidence, weight = sums[end] - sums[first]
-        nearby, nearby_weight = (
-            sums[min(end + _CONTEXT_WORDS, len(tokens))] - sums[max(first - _CONTEXT_WORDS, 0)]
-        )
-        context = nearby / nearby_weight
-        log_odds = (evidence + _CONTEXT_LETTERS * context) / (weight + _CONTEXT_LETTERS) + _DOUBT * min(
-            context, 0
-        )
-        scores[sentence] = float(1 / (1 + np.exp(-log_odds)))
+    for number, words, pace in _heard_words(timed):
+        first, end = np.searchsorted(owners, [number, number + 1])
+        before = _letters_beside(pace * words[0].speech_before, words[0].phones_before)
+        after = _letters_beside(pace * words[-1].speech_after, words[-1].phones_after)
+        beside = before * ~is_astray[first] + after * ~is_astray[end + 1]
+        extra = min(beside, _MAX_LETTERS_BESIDE) + pace * sum(word.untranscribed for word in words[1:])
+        total, weight = sums[end] - sums[first] + [extra * _UNTRANSCRIBED_LOG_ODDS, extra]
+        low, high = max(first - _CONTEXT_WORDS, 0), min(end + _CONTEXT_WORDS, len(owners))
+        context = contexts[high] - contexts[end] + contexts[first] - contexts[low]
+        context_weight = sums[high, 1] - sums[end, 1] + sums[first, 1] - sums[low, 1]
+        context = (context + _CONTEXT_WEIGHT * _LONE_LOG_ODDS) / (context_weight + _CONTEXT_WEIGHT)
+        context = min(context, _MAX_CONTEXT_LOG_ODDS)
+        log_odds = (total + _CONTEXT_WEIGHT * context) / (weight + _CONTEXT_WEIGHT)
+        log_odds += _NEGATIVE_CONTEXT_SHARE * min(context, 0)
+        scores[number] = float(1 / (1 + np.exp(-log_odds)))
     return scores
+
+
+def _letters_beside(by_duration: float, phones: int | None) -> float:
+    return by_duration if phones is None else min(by_duration, _MAX_LETTERS_PER_PHONE * phones)
+
+
+def _weighted_log_odds(timed: TimedTokens, in_labels: set[Token]) -> np.ndarray:
+    """Return tokens x 2: each one's log odds times its weight, and that weight."""
+    tokens, totals = list(timed), np.zeros((len(timed), 2))
+    for index, (token, word) in enumerate(timed.items()):
+        if word or not token.optional:
+            letters = min(token.letters, _MAX_WORD_WEIGHT)
+            totals[index] = letters * (word.log_odds if word else _UNHEARD_LOG_ODDS), letters
+    for _, group in groupby(range(len(tokens)), lambda index: tokens[index].sentence):
+        own = list(group)
+        if not (heard := [index for index in own if timed[tokens[index]]]):
+            continue
+        for edge in (slice(own[0], heard[0]), slice(heard[-1] + 1, own[-1] + 1)):
+            if (letters := totals[edge, 1].sum()) and in_labels.isdisjoint(tokens[edge]):
+                weight = min(letters * _EDGE_RUN_FULL_WEIGHT_LETTERS / totals[heard, 1].sum(), letters)
+                excess = _WEIGHT_PER_LONG_EDGE_RUN_LETTER * max(letters - _LONG_EDGE_RUN_LETTERS, 0)
+                totals[edge] *= (min(weight, _MAX_EDGE_RUN_WEIGHT) + excess) / letters
+    return totals

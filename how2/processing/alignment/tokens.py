@@ -12,11 +12,13 @@ from how2.processing.text.language import base_language
 from how2.records import Sentence
 
 _NOTE = re.compile(r"\[[^\[\]]*\]")
-# A speaker's label or a remark in parentheses. Either may be read out: "STEP ONE:", "(not two)".
+# A speaker's label or a remark in parentheses. Either may be read out: "FRAMES_PER_STEP ONE:", "(not two)".
 _ASIDE = re.compile(
     r"(?<!\S)(?:[A-Z][A-Z.'’-]+ ){0,3}[A-Z][A-Z.'’-]+(?: #?\d+)?:(?!\S)|\([^()]*\)|（[^（）]*）"
 )
-_SYMBOLS = re.compile(r"[&+=%@×÷°#/$€£]")
+_SYMBOLS = regex.compile(r"[&+=%٪％‰@×÷°℃℉#/\p{Sc}]")
+# A digit is spoken as a whole word, so it counts for this many more letters.
+_EXTRA_LETTERS_PER_DIGIT = 4
 _CHARACTER_LANGUAGES = ("zh", "yue", "ja")
 _CHARACTER = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f（），]+|\S"
@@ -47,6 +49,11 @@ class Token(NamedTuple):
     # Its length in Latin letters, which is a rough measure of its length in time.
     letters: int
     reading: str = ""
+
+    @property
+    def spoken_letters(self) -> int:
+        """Roughly how many letters it would have if its digits were spelled out."""
+        return self.letters + _EXTRA_LETTERS_PER_DIGIT * sum(map(str.isdigit, self.text))
 
 
 def splitter(language: str) -> Splitter:

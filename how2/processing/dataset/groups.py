@@ -1,20 +1,45 @@
-"""What ties videos together, such as a speaker or a channel, and users' tables of groups and of splits."""
+"""Label videos by speaker, channel or folder, and read users' tables of groups and of splits."""
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
+
+import regex
 
 from how2.common.console import say_ids
 from how2.common.errors import How2Error
 from how2.common.tables import NoHeader, read_rows, read_table, unguarded
 from how2.processing.decisions.lists import KnownIds
 from how2.processing.sources.names import split_name, video_name
+from how2.processing.text.vocabulary import word_set
+from how2.records import recording_id
 from how2.workdir.catalog import VideoEntry
 
-KINDS = ("folder", "channel", "speaker")
+KINDS = ("folder", "channel", "speaker", "video")
 
-# Such a label is another person in every video.
-_ANONYMOUS = re.compile(r"(?:speaker|spk|person|voice|man|woman|male|female|unknown)?[ _#-]*(?:\d*|[a-z])")
+# Labels that give a role and not a person. In another video they are somebody else.
+_ROLES = word_set(
+    """speaker spk spkr person voice man woman boy girl child kid male female unknown unidentified unnamed
+    other new host co cohost guest narrator narration announcer presenter moderator anchor reporter
+    correspondent commentator interviewer interviewee respondent participant panelist panellist audience
+    member crowd all both caller over voiceover teacher instructor lecturer professor tutor coach
+    trainer chef student doctor patient nurse therapist agent operator customer client user question
+    answer interpreter translator chair mom mum dad mother father the first second third young old off
+    screen camera me iphone ipad sprecher sprecherin erzähler erzählerin moderatorin gast mann frau
+    interviewerin befragte befragter locuteur locutrice intervenant intervenante narrateur narratrice
+    présentateur présentatrice invité invitée homme femme voix hablante orador oradora falante locutor
+    locutora narrador narradora presentador presentadora apresentador apresentadora invitado invitada
+    convidado convidada entrevistador entrevistadora entrevistado entrevistada hombre mujer homem mulher
+    voz parlante narratore conduttore ospite uomo donna spreker verteller спикер диктор ведущий ведущая
+    гость рассказчик мужчина женщина
+    说话人 发言人 主持人 嘉宾 旁白 男 女 話者 司会 司会者 ゲスト ナレーター ナレーション 男性 女性
+    화자 진행자 해설
+    متحدث المتحدث الراوي المذيع الضيف वक्ता"""
+)
+# A role's number or letter, or a short one alone, as in "S1". Longer numbers alone are a corpus's own ids.
+_MARK = re.compile(r"\d{1,4}|[a-z]")
+_BARE_MARK = re.compile(r"[a-z]?(0?\d)?")
 _COLUMNS = {
     "video": ["video id", "id", "video", "file", "file name", "name", "path"],
     "group": ["group", "speaker", "channel", "series", "course"],
@@ -28,18 +53,49 @@ _SPLITS = {
 }
 
 
-def person(video_id: str, speaker: str | None) -> str:
-    """Return who speaks: a name, which holds across videos, or else the video with any label that it has."""
-    name = " ".join((speaker or "").casefold().split())
-    return f"{video_id} {name}".strip() if _ANONYMOUS.fullmatch(name) else name
+def folded(name: str) -> str:
+    """Return a name in lower case, with single spaces."""
+    return " ".join(name.casefold().split())
+
+
+@lru_cache(4096)
+def is_anonymous(speaker: str | None) -> bool:
+    """Return whether a speaker's label is missing or means nothing outside its video, as "Host 2" does."""
+    words = regex.findall(r"[\p{L}\p{M}]+|\d+", folded(speaker or ""))
+    others = [word for word in words if word not in _ROLES]
+    if len(others) < len(words) and len(others) == 1:
+        return bool(_MARK.fullmatch(others[0]))
+    return bool(_BARE_MARK.fullmatch("".join(others)))
+
+
+def person(
+    video_id: str, speaker: str | None, speaker_origin: str | None = None, audio_channel: int | None = None
+) -> str:
+    """Return a speaker's id in the corpus: the label in lower case, after the video's id if anonymous.
+
+    Without a label it is the recording's id, so the two sides of a call are two people.
+    """
+    if not (name := folded(speaker or "")):
+        return recording_id(video_id, audio_channel)
+    return name if is_name(speaker, speaker_origin) else f"{video_id} {name}"
+
+
+def is_name(speaker: str | None, speaker_origin: str | None) -> bool:
+    """Return whether a speaker is the same person in every video."""
+    # A table of clips numbers its speakers across the whole corpus, and a user may call a voice "Host".
+    return bool(speaker) and (speaker_origin in ("table", "voice") or not is_anonymous(speaker))
 
 
 def labels(entry: VideoEntry, kind: str) -> set[str]:
-    """Return a video's folder, its channel or its speakers, each as in "speaker diane"."""
+    """Return a video's folder, channel, speakers, similar voices or id, each as in "speaker diane"."""
     video = entry.video
     if kind == "speaker":
-        speakers = {each.speaker for each in entry.sentences if each.kept}
-        return {f"speaker {person(video.id, each)}" for each in speakers if each}
+        speakers = {(each.speaker, each.speaker_origin) for each in entry.sentences if each.kept}
+        return {f"speaker {person(video.id, name, origin)}" for name, origin in speakers if name}
+    if kind == "voice":
+        return {f"voices like {group}" for group in (entry.speakers.groups if entry.speakers else ())}
+    if kind == "video":
+        return {f"video {video.id}"}
     if kind == "channel":
         return {f"channel {video.channel}"} if video.channel else set()
     is_local = video.source and "://" not in video.source
@@ -87,5 +143,5 @@ def _read(path: Path, column: str, known: KnownIds) -> Iterator[tuple[str, str]]
         if not found or (known and known.video_of(found) != found):
             unknown.append(name)
         elif value:
-            yield found, " ".join(unguarded(value).casefold().split())
+            yield found, folded(unguarded(value))
     say_ids(f"Unknown in {path.name}", "video", filter(None, unknown))

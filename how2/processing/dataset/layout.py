@@ -1,43 +1,31 @@
-"""One split's folder, with the files that How2 was released in."""
+"""Write one split's text files and Kaldi tables, in the layout of the How2 release."""
 
-from collections import Counter
-from collections.abc import Iterable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Set
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from how2.processing.dataset.groups import person
+from how2.processing.features.archives import cmvn_statistics, read_matrix, write_matrices
+from how2.records import recording_id
+
+_ONE_LINE = str.maketrans("\r\n", "  ")
+
 
 class Utterance(NamedTuple):
-    """One sentence's entries in Kaldi's tables and in the text files."""
+    """One sentence's entries in the text files and in Kaldi's tables."""
 
     id: str
-    times: tuple[str, str] | None
+    video_id: str
     # By language.
     texts: dict[str, str]
-    normalised: str
-    matrix: str | None
+    # By table, for those of `segments`, `text`, `feats.scp` and `wav.scp` that have it. Paths are absolute.
+    entries: dict[str, str]
     speaker: str | None = None
-    # A trimmed copy's sound lacks some of the sentences.
-    is_heard: bool = True
-
-
-class Recording(NamedTuple):
-    """One video's entries in Kaldi's tables. Its paths are absolute."""
-
-    id: str
-    utterances: list[Utterance]
-    wav: str | None
-    cmvn: str | None
-
-    def tables_of(self, utterance: Utterance) -> frozenset[str]:
-        """Return the names of the Kaldi tables that can have a line for the utterance."""
-        lines = {
-            "segments": utterance.times,
-            "text": utterance.normalised,
-            "wav.scp": self.wav and utterance.times and utterance.is_heard,
-            "feats.scp": utterance.matrix,
-        }
-        return frozenset(name for name, line in lines.items() if line)
+    speaker_origin: str | None = None
+    audio_channel: int | None = None
 
 
 def common_tables(combinations: Counter[frozenset[str]]) -> frozenset[str]:
@@ -48,16 +36,18 @@ def common_tables(combinations: Counter[frozenset[str]]) -> frozenset[str]:
 
     def rank(combination: frozenset[str]) -> tuple[bool, bool, int, list[str]]:
         covered = sum(count for other, count in combinations.items() if combination <= other)
-        return (
-            bool(combination & {"wav.scp", "feats.scp"}),
-            "text" in combination,
-            covered * len(combination),
-            sorted(combination),
-        )
+        has_sound = bool(combination & {"wav.scp", "feats.scp"})
+        return has_sound, "text" in combination, covered * len(combination), sorted(combination)
 
-    best = max(combinations, key=rank)
+    best = max(combinations, key=rank, default=frozenset[str]())
     # Kaldi refuses segments of no recording.
     return best if "wav.scp" in best else best - {"segments"}
+
+
+def restricted(utterances: Iterable[Utterance], tables: Set[str]) -> list[Utterance]:
+    """Return the utterances that all the `tables` can list, with their entries in those alone."""
+    complete = (each for each in utterances if tables <= each.entries.keys())
+    return [each._replace(entries={table: each.entries[table] for table in tables}) for each in complete]
 
 
 class Folder(ExitStack):
@@ -78,35 +68,58 @@ class Folder(ExitStack):
                 )
             self._files[name].write(text)
 
-    def write_texts(self, recording: Recording, languages: Iterable[str]) -> None:
-        """Append a video to `id`, and to the two text files of each language."""
-        utterances = recording.utterances
+    def write_table(self, name: str, values: Mapping[str, str | None]) -> None:
+        """Append a line `<key> <value>` for each key that has a value."""
+        self.write(name, (f"{key} {value}" for key, value in values.items() if value))
+
+    def write_texts(self, utterances: list[Utterance], languages: Iterable[str]) -> None:
+        """Append utterances to `id`, and to the two text files of each language."""
         self.write("id", (each.id for each in utterances))
         for language in languages:
+            texts = {each.id: each.texts.get(language, "").translate(_ONE_LINE) for each in utterances}
             # An empty line for a missing text keeps the file parallel to `id`.
-            self.write(f"text.{language}", (each.texts.get(language, "") for each in utterances))
-            written = (each for each in utterances if language in each.texts)
-            self.write(f"text.id.{language}", (f"{each.id} {each.texts[language]}" for each in written))
+            self.write(f"text.{language}", texts.values())
+            self.write_table(f"text.id.{language}", texts)
 
-    def write_kaldi(self, recording: Recording, tables: frozenset[str] | None) -> None:
-        """Append the utterances that are in all these `tables`, or for None all of each table."""
-        video = recording.id
-        tables_of = {each.id: recording.tables_of(each) for each in recording.utterances}
-        utterances = [each for each in recording.utterances if tables is None or tables <= tables_of[each.id]]
+    def write_kaldi(self, video_id: str, utterances: list[Utterance], cmvn: str | None) -> None:
+        """Append one video to Kaldi's tables, as both the recording and the speaker."""
+        self._write_speaker(video_id, utterances)
+        self._write_recordings(utterances)
+        if any("feats.scp" in each.entries for each in utterances):
+            self.write_table("cmvn.scp", {video_id: cmvn})
 
-        def listed(table: str) -> list[Utterance]:
-            return [
-                each for each in utterances if table in (tables_of[each.id] if tables is None else tables)
-            ]
+    def write_by_speaker(self, utterances: Iterable[Utterance], address: Path) -> None:
+        """Write all Kaldi's tables and CMVN statistics by the text's speakers, for use from `address`.
 
-        if not utterances:
-            return
-        self.write("utt2spk", (f"{each.id} {video}" for each in utterances))
-        self.write("spk2utt", [" ".join([video, *(each.id for each in utterances)])])
-        self.write(
-            "segments", (" ".join([each.id, video, *(each.times or ())]) for each in listed("segments"))
-        )
-        self.write("text", (f"{each.id} {each.normalised}" for each in listed("text")))
-        self.write("feats.scp", (f"{each.id} {each.matrix}" for each in listed("feats.scp")))
-        self.write("cmvn.scp", [f"{video} {recording.cmvn}"] if listed("feats.scp") else [])
-        self.write("wav.scp", [f"{video} {recording.wav}"] if listed("wav.scp") else [])
+        Kaldi wants utterances to sort as their speakers do, so each id becomes `<speaker>-<sentence id>`.
+        """
+        spoken: dict[str, list[Utterance]] = defaultdict(list)
+        for each in utterances:
+            # Every character of a name then sorts after the hyphen.
+            name = person(each.video_id, each.speaker, each.speaker_origin, each.audio_channel)
+            speaker = re.sub(r"[\x00-/:-@\[-`{-\x7f\s]+", "_", name)
+            spoken[speaker].append(each._replace(id=f"{speaker}-{each.id}", texts={}))
+        statistics = {}
+        for speaker, rows in sorted(spoken.items()):
+            rows.sort(key=lambda each: each.id)
+            self._write_speaker(speaker, rows)
+            if matrices := [each.entries["feats.scp"] for each in rows if "feats.scp" in each.entries]:
+                statistics[speaker] = cmvn_statistics(map(read_matrix, matrices))
+        self._write_recordings(each for rows in spoken.values() for each in rows)
+        if statistics:
+            offsets = write_matrices(self._path / "cmvn.ark", statistics.items())
+            self.write("cmvn.scp", (f"{name} {address / 'cmvn.ark'}:{at}" for name, at in offsets.items()))
+
+    def _write_speaker(self, speaker: str, utterances: list[Utterance]) -> None:
+        self.write_table("utt2spk", {each.id: speaker for each in utterances})
+        self.write_table("spk2utt", {speaker: " ".join(each.id for each in utterances)})
+        for table in ("segments", "text", "feats.scp"):
+            self.write_table(table, {each.id: each.entries.get(table) for each in utterances})
+
+    def _write_recordings(self, utterances: Iterable[Utterance]) -> None:
+        paths = {
+            recording_id(each.video_id, each.audio_channel): each.entries["wav.scp"]
+            for each in utterances
+            if "wav.scp" in each.entries
+        }
+        self.write_table("wav.scp", dict(sorted(paths.items())))

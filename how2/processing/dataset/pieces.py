@@ -1,4 +1,4 @@
-"""The SentencePiece model of one language."""
+"""Train the SentencePiece model of one language."""
 
 import io
 from itertools import islice

@@ -1,7 +1,7 @@
 """The dataset folder: every split's tables, the summary task and the SentencePiece models."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -9,14 +9,13 @@ from tempfile import TemporaryFile
 import msgspec
 
 from how2.common.console import say
-from how2.processing.dataset.layout import Folder, Recording, Utterance, common_tables
+from how2.processing.dataset.layout import Folder, Utterance, common_tables, restricted
 from how2.processing.dataset.pieces import train_pieces
-from how2.processing.dataset.speakers import write_by_speaker
 from how2.processing.recognition.machine_text import MACHINE
-from how2.processing.sources.recipe import SUBTITLES, RecipeEntry, read_entry, spelled
+from how2.processing.sources.recipe import KaldiSegment, read_entry, spelled
 from how2.processing.text.normalise import normalise, word_tokens
-from how2.records import Member
-from how2.workdir.catalog import VideoEntry
+from how2.records import Member, recording_id
+from how2.workdir.catalog import SentenceEntry, VideoEntry
 from how2.workdir.folder import Workdir
 
 _SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest"}
@@ -25,48 +24,53 @@ _SUMMARY_FOLDERS = {"val": "sum_cv", "test": "sum_devtest", "dev5": "sum_devtest
 class _Spooled(msgspec.Struct, array_like=True):
     """One video's lines, as they wait on disk."""
 
-    recording: Recording
+    video_id: str
+    utterances: list[Utterance]
+    cmvn: str | None
     visual: str | None
-    # In word tokens: the summary, and the transcript or else each sentence.
-    summary: str | None
-    transcript: str | dict[str, str]
+    # In word tokens.
+    summary: str
+    transcript: str
     # By sentence id: each text's origin, and the machine text that is kept out of a recipe's files.
-    origins: dict[str, str]
-    machine: dict[str, str]
+    origins: dict[str, str | None]
+    machine: dict[str, str | None]
 
 
 class Writer(ExitStack):
     """Takes the videos as the manifests are read, and keeps them on disk until their splits are known."""
 
-    def __init__(self, workdir: Workdir, language: str, vocabulary: int, by_speaker: bool = False) -> None:
+    def __init__(self, workdir: Workdir, language: str, vocabulary: int, by_speaker: bool) -> None:
         super().__init__()
-        self._by_speaker = by_speaker
-        self._workdir = workdir
-        self._language = language
-        self._vocabulary = vocabulary
+        self._workdir, self._language = workdir, language
+        self._vocabulary, self._by_speaker = vocabulary, by_speaker
         self._has_recipe = self._has_machine_text = False
         self._spool = self.enter_context(TemporaryFile(dir=workdir.state))  # noqa: SIM115
         self._places: dict[str, tuple[int, int]] = {}
 
-    def add(self, entry: VideoEntry) -> None:
-        """Prepare the lines of a video's kept sentences."""
-        video, visual = entry.video, entry.features.visual
-        self._has_recipe |= bool(video.recipe)
+    def add(self, entry: VideoEntry, member: Member) -> None:
+        """Prepare the lines of the sentences that a video's `member` lists."""
+        video, speech, visual = entry.video, entry.features.speech, entry.features.visual
         recipe = read_entry(self._workdir, video)
-        summary = recipe.summary or " ".join(word_tokens(video.summary or ""))
         kept = {each.sentence.id: each for each in entry.sentences if each.kept}
-        texts = _main_texts(entry, recipe)
-        spoken = texts if summary and not recipe.transcript else {}
-        self._has_machine_text |= any(
-            each.sentence.origin == MACHINE and texts[name] for name, each in kept.items()
-        )
+        machine = {name for name, each in kept.items() if each.origin == MACHINE and each.text}
+        # A recipe has checksums, so what a recogniser added to it stays out of its files.
+        added = machine - recipe.ids_with_text() if video.recipe else set()
+        self._has_recipe |= bool(video.recipe)
+        self._has_machine_text |= bool(machine - added)
+
+        labels = {name: "" if name in added else kept[name].text or "" for name in member.sentences}
+        summary = recipe.summary or self._tokenised([video.summary or ""])
+        segments = {segment.id: segment for segment in recipe.segments}
+        ids = sorted(labels)
         spooled = _Spooled(
-            self._recording(entry, recipe, texts),
+            video.id,
+            [self._utterance(kept[name], labels[name], segments.get(name)) for name in ids],
+            self._workdir.address(speech.cmvn) if speech else None,
             self._workdir.address(visual.pooled) if visual else None,
             summary,
-            recipe.transcript or {name: " ".join(word_tokens(text)) for name, text in spoken.items()},
-            {name: each.sentence.origin or SUBTITLES for name, each in kept.items() if texts[name]},
-            {name: each.text for name, each in kept.items() if each.text and not texts[name]},
+            (recipe.transcript or self._tokenised(labels.values())) if summary else "",
+            {name: kept[name].origin for name in ids if labels[name]},
+            {name: kept[name].text for name in ids if name in added},
         )
         data = msgspec.msgpack.encode(spooled)
         self._places[video.id] = self._spool.tell(), len(data)
@@ -78,112 +82,87 @@ class Writer(ExitStack):
         # This order sorts the sentences too, whatever one id is a prefix of.
         for member in sorted(members, key=lambda member: f"{member.video_id}_"):
             if member.split:
-                by_split[member.split].append(member)
-        for split, each in by_split.items():
-            self._write_split(split, each, root)
-        texts = sorted((root / "data" / "train").glob("text.id.*"))
-        texts = [text for text in texts if not text.name.startswith(f"text.id.{MACHINE}.")]
-        for language in (text.suffix[1:] for text in texts):
+                by_split[member.split].append(member.video_id)
+        languages = {
+            split: self._write_split(split, video_ids, root) for split, video_ids in by_split.items()
+        }
+        for language in sorted(languages.get("train", ())):
             train_pieces(root / f"data/train/text.{language}", language, self._vocabulary, root / "spm")
-        if not texts:
+        if not languages.get("train"):
             say("There is no train text, so no SentencePiece model is made.")
 
-    def _recording(self, entry: VideoEntry, recipe: RecipeEntry, labels: dict[str, str]) -> Recording:
-        address, speech = self._workdir.address, entry.features.speech
-        fixed = {segment.id: (segment.start, segment.end) for segment in recipe.segments}
-        utterances, wav = [], None
-        for each in (each for each in entry.sentences if each.kept):
-            sentence, span = each.sentence, each.span
-            texts = {self._language: labels[sentence.id], **each.translations}
-            utterance = Utterance(
-                sentence.id,
-                fixed.get(sentence.id) or ((spelled(span[0]), spelled(span[1])) if span else None),
-                {
-                    language: text.replace("\r", " ").replace("\n", " ")
-                    for language, text in texts.items()
-                    if text
-                },
-                normalise(labels[sentence.id], language=self._language),
-                address(each.matrix) if each.matrix else None,
-                each.speaker,
-                bool(each.clip),
-            )
-            utterances.append(utterance)
-            wav = wav or (each.clip and (each.clip.unshifted or each.clip.recording))
-        utterances.sort(key=lambda utterance: utterance.id)
-        cmvn = address(speech.cmvn) if speech else None
-        return Recording(entry.video.id, utterances, address(wav) if wav else None, cmvn)
+    def _tokenised(self, texts: Iterable[str]) -> str:
+        return " ".join(token for text in texts for token in word_tokens(text, language=self._language))
 
-    def _read(self, member: Member) -> _Spooled:
-        offset, size = self._places[member.video_id]
-        self._spool.seek(offset)
-        spooled = msgspec.msgpack.decode(self._spool.read(size), type=_Spooled)
-        utterances = spooled.recording.utterances
-        utterances[:] = [each for each in utterances if each.id not in member.excluded]
-        return spooled
+    def _utterance(self, entry: SentenceEntry, label: str, fixed: KaldiSegment | None) -> Utterance:
+        sentence, clip, address = entry.sentence, entry.clip, self._workdir.address
+        times = [fixed.start, fixed.end] if fixed else [spelled(time) for time in entry.span or ()]
+        channel = (fixed or entry).audio_channel
+        # A trimmed copy's sound lacks some of the sentences, and those have no clip.
+        wav = clip and (clip.unshifted or clip.recording)
+        entries = {
+            "segments": " ".join([recording_id(sentence.video_id, channel), *times]) if times else None,
+            "text": normalise(label, language=self._language),
+            "feats.scp": address(entry.matrix) if entry.matrix else None,
+            "wav.scp": address(wav) if wav else None,
+        }
+        texts = {self._language: label, **entry.translations}
+        return Utterance(
+            sentence.id,
+            sentence.video_id,
+            {language: text for language, text in texts.items() if text},
+            {table: value for table, value in entries.items() if value},
+            entry.speaker,
+            entry.speaker_origin,
+            channel,
+        )
 
-    def _write_split(self, split: str, members: list[Member], root: Path) -> None:
+    def _read(self, video_ids: list[str]) -> Iterator[_Spooled]:
+        for offset, size in map(self._places.__getitem__, video_ids):
+            self._spool.seek(offset)
+            yield msgspec.msgpack.decode(self._spool.read(size), type=_Spooled)
+
+    def _write_split(self, split: str, video_ids: list[str], root: Path) -> set[str]:
+        """Write one split's folders, and return the languages of its texts."""
         combinations: Counter[frozenset[str]] = Counter()
         languages: set[str] = set()
-        for recording in (self._read(member).recording for member in members):
-            combinations.update(map(recording.tables_of, recording.utterances))
-            languages.update(*(each.texts for each in recording.utterances))
-        tables = common_tables(combinations) if combinations else None
+        for video in self._read(video_ids):
+            combinations.update(frozenset(each.entries) for each in video.utterances)
+            languages.update(*(each.texts for each in video.utterances))
+        tables = common_tables(combinations)
         # A recipe's files have to list every sentence. If Kaldi would refuse them, it gets its own folder.
-        fixed = self._has_recipe
-        needs_own = fixed and bool(tables) and set(combinations) != {tables} and not self._by_speaker
+        needs_own = self._has_recipe and tables and set(combinations) != {tables} and not self._by_speaker
         with (
             Folder(root / "data" / split) as data,
             Folder(root / "kaldi" / split) as kaldi,
             Folder(root / _SUMMARY_FOLDERS.get(split, f"sum_{split}")) as summaries,
         ):
-            for member in members:
-                spooled = self._read(member)
-                data.write_texts(spooled.recording, languages)
-                data.write_kaldi(spooled.recording, None if fixed else tables)
+            for video in self._read(video_ids):
+                complete = restricted(video.utterances, tables)
+                data.write_texts(video.utterances, languages)
+                data.write_kaldi(
+                    video.video_id, video.utterances if self._has_recipe else complete, video.cmvn
+                )
                 if needs_own:
-                    kaldi.write_kaldi(spooled.recording, tables)
-                data.write("visual.scp", [f"{member.video_id} {spooled.visual}"] if spooled.visual else [])
-                data.write(f"text.id.{MACHINE}.{self._language}", _lines(spooled, spooled.machine))
+                    kaldi.write_kaldi(video.video_id, complete, video.cmvn)
+                data.write_table("visual.scp", {video.video_id: video.visual})
+                data.write_table(f"text.id.{MACHINE}.{self._language}", video.machine)
                 if self._has_machine_text:
-                    data.write("utt2origin", _lines(spooled, spooled.origins))
-                _write_summary(summaries, member, spooled)
-        if self._by_speaker and tables is not None:
-            recordings = (self._read(member).recording for member in members)
-            write_by_speaker(
-                recordings, tables, root / "kaldi" / split, self._workdir.dataset / "kaldi" / split
-            )
-        if tables is not None and len(combinations) > 1:
+                    data.write_table("utt2origin", video.origins)
+                if video.transcript:
+                    summaries.write_table("desc.tok.txt", {video.video_id: video.summary})
+                    summaries.write_table("tran.tok.txt", {video.video_id: video.transcript})
+            if self._by_speaker:
+                spoken = (
+                    each for video in self._read(video_ids) for each in restricted(video.utterances, tables)
+                )
+                kaldi.write_by_speaker(spoken, self._workdir.dataset / "kaldi" / split)
+        if len(combinations) > 1:
             whole = sum(count for combination, count in combinations.items() if tables <= combination)
-            where = f"dataset/{'kaldi' if fixed else 'data'}/{split}"
-            held = f"{whole:,} of {combinations.total():,} sentences"
-            say(f"Kaldi's tables in {where} hold {held}: those with a line in {_listed(tables)}.")
-
-
-def _main_texts(entry: VideoEntry, recipe: RecipeEntry) -> dict[str, str]:
-    """Return each kept sentence's label, unless a recogniser added it to a recipe, which has checksums."""
-    published = {each.id for each in recipe.sentences if each.text}
-    return {
-        each.sentence.id: ""
-        if entry.video.recipe and each.sentence.origin == MACHINE and each.sentence.id not in published
-        else each.text or ""
-        for each in entry.sentences
-        if each.kept
-    }
-
-
-def _lines(spooled: _Spooled, values: dict[str, str]) -> list[str]:
-    return [f"{each.id} {values[each.id]}" for each in spooled.recording.utterances if each.id in values]
-
-
-def _write_summary(folder: Folder, member: Member, spooled: _Spooled) -> None:
-    transcript = spooled.transcript
-    if isinstance(transcript, dict):
-        transcript = " ".join(filter(None, map(transcript.get, member.sentences)))
-    if spooled.summary and transcript:
-        folder.write("desc.tok.txt", [f"{member.video_id} {spooled.summary}"])
-        folder.write("tran.tok.txt", [f"{member.video_id} {transcript}"])
-
-
-def _listed(tables: frozenset[str]) -> str:
-    return ", ".join(sorted(tables)) or "id"
+            where = f"dataset/{'kaldi' if self._has_recipe else 'data'}/{split}"
+            held, names = (
+                f"{whole:,} of {combinations.total():,} sentences",
+                ", ".join(sorted(tables)) or "id",
+            )
+            say(f"Kaldi's tables in {where} hold {held}: those with a line in {names}.")
+        return languages

@@ -1,7 +1,9 @@
-"""Reading the lists in which people exclude or correct sentences."""
+"""Reading the lists in which people exclude or correct sentences, and name speakers."""
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -16,23 +18,36 @@ _SENTENCE_ID = re.compile(r"(.+)_(\d+)")
 # Only in a list that starts so is the comment above an id known to be that sentence's text.
 _REPORT_HEADER = "# Marked bad in a how2 report."
 _KEEP = re.compile(r"## Keep (\S+) ?(.*)")
+# How the report's list starts the line that gives the next entry's time and occurrence.
+_DECIDED = "## Decided "
 _CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 _CORRECTION_COLUMNS = {
     "id": ["sentence id", "id", "utterance id"],
     "text": ["right text", "correct text", "corrected text", "corrected", "correction", "new text", "text"],
 }
+_SPEAKER_COLUMNS = {
+    "name": ["new name", "new speaker", "name", "new", "rename to", "to"],
+    "speaker": ["speaker", "speaker id", "old name", "old speaker", "old", "from", "voice"],
+    "id": ["sentence id", "sentence", "utterance id", "id"],
+    "video": ["video id", "video"],
+}
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     """One id in a list."""
 
+    # A sentence or a video. In a table of speakers it is empty for the whole corpus.
     id: str
-    # The sentence's text as the person saw it, if the list says.
+    # The sentence's text as the person saw it, if the list says. In a table of speakers, the one meant.
     quoted: str | None = None
-    # The right text, in a list of corrections.
+    # The right text in a list of corrections, or the new name in a table of speakers.
     correction: str | None = None
     # Whether it lifts an earlier list's exclusion.
     keep: bool = False
+    # (2, 3) for the second of the three times that the video says `quoted`, if the list says.
+    occurrence: tuple[int, int] | None = None
+    # When it was decided in the report, in milliseconds since 1970.
+    decided: int | None = None
 
 
 class KnownIds:
@@ -61,7 +76,7 @@ class KnownIds:
         return word if word in self._videos else self._folded.get(word.casefold())
 
 
-def read_exclusions(path: Path, known: KnownIds) -> list[Entry]:
+def read_exclusions(path: Path, known: KnownIds) -> list[ListEntry]:
     """Return the entries of the report's list, of a table with an id column, or of ids typed in lines."""
     lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
     if lines and lines[0].startswith(_REPORT_HEADER):
@@ -73,31 +88,91 @@ def read_exclusions(path: Path, known: KnownIds) -> list[Entry]:
             break
         if any(map(known.spelled, row)):
             break
-    return [Entry(name) for line in lines for name in _ids_in(line, known)]
+    return [ListEntry(name) for line in lines for name in _ids_in(line, known)]
 
 
-def read_corrections(path: Path, known: KnownIds) -> list[Entry]:
+def read_corrections(path: Path, known: KnownIds) -> list[ListEntry]:
     """Return the rows of a table of id and right text, with or without a header. A blank text is skipped."""
     try:
-        rows = read_table(path, ["id", "text"], ["was"], _CORRECTION_COLUMNS)
+        rows = read_table(path, ["id", "text"], ["was", "occurrence", "decided"], _CORRECTION_COLUMNS)
     except NoHeader:
         rows = list(_without_header(path, known))
-    cells = (
-        [" ".join(_CONTROLS.sub(" ", unguarded(row[name])).split()) for name in ("id", "was", "text")]
-        for row in rows
-    )
-    return [
-        Entry(known.spelled(name) or name, was or None, text) for name, was, text in cells if name and text
-    ]
+    entries = []
+    for row in rows:
+        name, was, text = (_one_line(row.get(column, "")) for column in ("id", "was", "text"))
+        details = _occurrence(row.get("occurrence", "")), _time(row.get("decided", ""))
+        if name and text:
+            entries.append(ListEntry(known.spelled(name) or name, was or None, text, False, *details))
+    return entries
 
 
-def _report_entries(lines: list[str], known: KnownIds) -> Iterator[Entry]:
+def read_speakers(path: Path, known: KnownIds) -> list[ListEntry]:
+    """Return the rows of a table that gives a name to a speaker, a video, a speaker in a video or a sentence.
+
+    Without a header, a row is any one of those and then its name. A blank name is skipped.
+    """
+    entries = []
+    for row in _speaker_rows(path):
+        name, speaker, item, video = (_one_line(row.get(column, "")) for column in _SPEAKER_COLUMNS)
+        place = known.spelled(item)
+        # A person may be called as a video is, but seldom in the same letter case.
+        if item and not speaker and place != item and not _SENTENCE_ID.fullmatch(item):
+            item, speaker = "", item
+        if item and known.video_of(place or item) != (place or item):
+            speaker = ""
+        if name and (speaker or item or video):
+            entries.append(ListEntry(known.spelled(item or video) or item or video, speaker or None, name))
+    return entries
+
+
+def _speaker_rows(path: Path) -> list[dict[str, str]]:
+    for subject in ("speaker", "id", "video"):
+        with suppress(NoHeader):
+            return read_table(
+                path, [subject, "name"], [*_SPEAKER_COLUMNS.keys() - {subject, "name"}], _SPEAKER_COLUMNS
+            )
+    for subject in ("id", "video"):
+        # With no column of names, the speaker is the name.
+        with suppress(NoHeader):
+            rows = read_table(path, [subject, "speaker"], (), _SPEAKER_COLUMNS)
+            return [{subject: row[subject], "name": row["speaker"]} for row in rows]
+    lines = [row for row in read_rows(path) if not row[0].startswith("#")]
+    if any(len(row) < 2 or any(row[2:]) for row in lines):
+        raise How2Error(f"{path} needs a speaker and the new name in each row, or the header speaker,name.")
+    return [{"id": row[0], "name": row[1]} for row in lines]
+
+
+def _one_line(cell: str) -> str:
+    return " ".join(_CONTROLS.sub(" ", unguarded(cell)).split())
+
+
+def _occurrence(text: str) -> tuple[int, int] | None:
+    found = re.search(r"\b([1-9]\d{0,8}) of (\d{1,9})\b", text)
+    return (int(found[1]), int(found[2])) if found and int(found[1]) <= int(found[2]) else None
+
+
+def _time(text: str) -> int | None:
+    """Return an ISO 8601 time in milliseconds since 1970, or None if a spreadsheet has changed its form."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return round(1000 * time.timestamp()) if time.tzinfo else None
+
+
+def _report_entries(lines: list[str], known: KnownIds) -> Iterator[ListEntry]:
+    occurrence, decided = None, None
     for above, line in zip(["", *lines[1:]], lines[1:], strict=False):
-        if keep := _KEEP.fullmatch(line):
-            yield Entry(keep[1], keep[2] or None, keep=True)
-        names = _ids_in(line, known)
-        is_quoted = above.startswith("# ") and len(names) == 1 and known.video_of(names[0]) != names[0]
-        yield from (Entry(name, above[2:] if is_quoted else None) for name in names)
+        if line.startswith(_DECIDED):
+            occurrence, decided = _occurrence(line), _time(line.removeprefix(_DECIDED).partition(",")[0])
+        elif keep := _KEEP.fullmatch(line):
+            yield ListEntry(keep[1], keep[2] or None, None, True, occurrence, decided)
+            occurrence, decided = None, None
+        elif names := _ids_in(line, known):
+            is_quoted = above.startswith("# ") and len(names) == 1 and known.video_of(names[0]) != names[0]
+            for name in names:
+                yield ListEntry(name, above[2:] if is_quoted else None, None, False, occurrence, decided)
+            occurrence, decided = None, None
 
 
 def _id_column(row: list[str], known: KnownIds) -> int | None:
@@ -139,4 +214,4 @@ def _without_header(path: Path, known: KnownIds) -> Iterator[dict[str, str]]:
         if re.fullmatch(r'"(?:[^"]|"")*"', text):
             text = text[1:-1].replace('""', '"')
         if not name.startswith("#") or known.spelled(name):
-            yield {"id": name, "text": text, "was": ""}
+            yield {"id": name, "text": text}

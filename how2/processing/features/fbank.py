@@ -1,5 +1,7 @@
 """Log mel filter banks, equal to `compute-fbank-feats --num-mel-bins=40 --dither=0`."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,8 +12,11 @@ Floats = NDArray[np.float32]
 
 BANDS = 40
 
-# In samples at 16 kHz.
-_FRAME_LENGTH, _FRAME_SHIFT, _FFT_LENGTH = 400, 160, 512
+# 25 ms, in samples.
+_FRAME_LENGTH = 400
+# 10 ms, in samples.
+_FRAME_SHIFT = 160
+_FFT_LENGTH = 512
 _PREEMPHASIS = np.float32(0.97)
 _POVEY_WINDOW = (np.hanning(_FRAME_LENGTH) ** 0.85).astype(np.float32)
 _LOWEST_HZ = 20
@@ -40,29 +45,28 @@ class BandedMatrix:
         return result
 
 
-def _mel_weights() -> Floats:
+@cache
+def _mel_filters(bands: int) -> BandedMatrix:
     """Return triangular filters, (FFT bins, bands), evenly spaced and half overlapping on the mel scale."""
     low, high = np.log1p(np.array([_LOWEST_HZ, SAMPLE_RATE / 2]) / 700)
-    centres, spacing = np.linspace(low, high, BANDS + 2, retstep=True)
+    centres, spacing = np.linspace(low, high, bands + 2, retstep=True)
     bins = np.log1p(np.fft.rfftfreq(_FFT_LENGTH, 1 / SAMPLE_RATE) / 700)
-    return np.maximum(1 - np.abs(bins[:, None] - centres[1:-1]) / spacing, 0).astype(np.float32)
+    weights = np.maximum(1 - np.abs(bins[:, None] - centres[1:-1]) / spacing, 0).astype(np.float32)
+    # Each bin comes twice, so that one product also adds the squares of its real and imaginary parts.
+    return BandedMatrix(np.repeat(weights, 2, axis=0), group_size=8)
 
 
-# Each bin comes twice, so that one product also adds the squares of its real and imaginary parts.
-_MEL_FILTERS = BandedMatrix(np.repeat(_mel_weights(), 2, axis=0), group_size=8)
-
-
-def fbank(samples: Floats) -> Floats:
-    """Return the log mel energies, (frames, 40), of 16 kHz samples on the 16-bit scale."""
+def fbank(samples: Floats, bands: int = BANDS) -> Floats:
+    """Return the log mel energies, (frames, bands), of 16 kHz samples on the 16-bit scale."""
     frames = max(0, (len(samples) - _FRAME_LENGTH) // _FRAME_SHIFT + 1)
-    energies = np.empty((frames, BANDS), np.float32)
+    energies = np.empty((frames, bands), np.float32)
     windowed = np.zeros((_BLOCK_FRAMES, _FFT_LENGTH), np.float32)
     for first in range(0, frames, _BLOCK_FRAMES):
         block = energies[first : first + _BLOCK_FRAMES]
         _window_frames(samples[first * _FRAME_SHIFT :], windowed[: len(block)])
         # With the default norm, NumPy would compute in float64.
         parts = np.fft.rfft(windowed[: len(block)], norm="ortho").view(np.float32)
-        block[:] = _MEL_FILTERS.apply(np.square(parts, out=parts))
+        block[:] = _mel_filters(bands).apply(np.square(parts, out=parts))
     return np.log(np.maximum(energies * _FFT_LENGTH, _ENERGY_FLOOR))
 
 

@@ -1,6 +1,6 @@
-"""A faster forward pass for residual networks, 2D or 3D, in channels-last memory and float32 or bfloat16."""
+"""A faster forward pass for 3D residual networks, in channels-last memory and float32 or bfloat16."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -10,11 +10,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 # A convolution and the batch norm that follows it.
 Layer = tuple[Any, Any]
-# A function from a batch of preprocessed inputs to one vector each.
-Network = Callable[[Tensor], Tensor]
 
-# Nearly all of bfloat16's error in a 2D ResNet would arise in the stem and the first block, a twelfth of it.
-EXACT_PARTS = 2
+BATCH_NORM_KEYS = ("weight", "bias", "running_mean", "running_var")
 
 
 class Residual(NamedTuple):
@@ -24,44 +21,44 @@ class Residual(NamedTuple):
     shortcut: Layer | None
 
 
-class FusedResNet:
-    """A stem, ReLU, max pooling of size 3 and stride 2, residual blocks and a global average.
+def make_layer(tensors: Mapping[str, Tensor], conv: str, norm: str, stride: Any, groups: int = 1) -> Layer:
+    """Return the convolution and the batch norm whose keys in a checkpoint start with `conv` and `norm`."""
+    weight = tensors[f"{conv}.weight"]
+    outputs, inputs, side, *_ = weight.shape
+    convolution = nn.Conv3d(
+        inputs * groups, outputs, side, stride, side // 2, 1, groups, False, device="meta"
+    )
+    convolution.load_state_dict({"weight": weight}, assign=True)
+    batch_norm = nn.BatchNorm3d(outputs)
+    batch_norm.load_state_dict({key: tensors[f"{norm}.{key}"] for key in BATCH_NORM_KEYS})
+    return convolution.eval(), batch_norm.eval()
 
-    Whatever `dtype` is, the first `exact` parts (the stem, then the blocks) compute in float32.
-    """
+
+class FusedResNet:
+    """A stem, ReLU, max pooling of size 3 and stride 2, residual blocks and a global average."""
 
     def __init__(
-        self,
-        stem: Layer,
-        blocks: Sequence[Residual],
-        device: torch.device,
-        dtype: torch.dtype,
-        exact: int = 0,
+        self, stem: Layer, blocks: Sequence[Residual], device: torch.device, dtype: torch.dtype
     ) -> None:
-        self._dtype, *dtypes = (torch.float32 if part < exact else dtype for part in range(len(blocks) + 1))
-        self._stem = _fuse(stem, device, self._dtype)
-        self._blocks = [_Block(block, device, each) for block, each in zip(blocks, dtypes, strict=True)]
+        self._dtype, self._stem = dtype, _fuse(stem, device, dtype)
+        self._blocks = [
+            (
+                [_fuse(layer, device, dtype) for layer in branch],
+                _fuse(shortcut, device, dtype) if shortcut else nn.Identity(),
+            )
+            for branch, shortcut in blocks
+        ]
 
-    def __call__(self, inputs: Tensor) -> Tensor:
-        channels_last = inputs.to(self._dtype).movedim(1, -1).contiguous().movedim(-1, 1)
-        max_pool = nn.functional.max_pool3d if inputs.ndim == 5 else nn.functional.max_pool2d
-        hidden = max_pool(self._stem(channels_last), 3, 2, 1).relu_()
-        for block in self._blocks:
-            hidden = block(hidden)
+    def __call__(self, clips: Tensor) -> Tensor:
+        """Return (batch, channels) for clips of shape (batch, frames, 3, height, width)."""
+        channels_last = clips.to(self._dtype).movedim(2, -1).contiguous().movedim(-1, 1)
+        hidden = nn.functional.max_pool3d(self._stem(channels_last), 3, 2, 1).relu_()
+        for branch, shortcut in self._blocks:
+            block_input = hidden
+            for layer in branch[:-1]:
+                hidden = layer(hidden).relu_()
+            hidden = branch[-1](hidden).add_(shortcut(block_input)).relu_()
         return hidden.float().flatten(2).mean(dim=2)
-
-
-class _Block:
-    def __init__(self, residual: Residual, device: torch.device, dtype: torch.dtype) -> None:
-        self._dtype = dtype
-        *self._layers, self._last = (_fuse(layer, device, dtype) for layer in residual.branch)
-        self._shortcut = _fuse(residual.shortcut, device, dtype) if residual.shortcut else nn.Identity()
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        hidden = inputs = inputs.to(self._dtype)
-        for layer in self._layers:
-            hidden = layer(hidden).relu_()
-        return self._last(hidden).add_(self._shortcut(inputs)).relu_()
 
 
 def _fuse(layer: Layer, device: torch.device, dtype: torch.dtype) -> nn.Module:
@@ -69,12 +66,11 @@ def _fuse(layer: Layer, device: torch.device, dtype: torch.dtype) -> nn.Module:
     convolution, norm = deepcopy(layer)
     if device.type == "cpu" and torch.backends.mkldnn.is_available() and max(convolution.kernel_size) == 1:
         # Dilation does nothing to a kernel of size 1, but makes torch use oneDNN with one thread as it does
-        # with several. The output then does not depend on the number of threads.
+        # with several. The number of threads then changes no bit, except for rounding with AVX-512.
         convolution.dilation = (2,) * len(convolution.kernel_size)
     if dtype == torch.float32:
         module = fuse_conv_bn_eval(convolution, norm)
     else:
         # Folding would round the bias to bfloat16, which makes the worst error several times larger.
         module = nn.Sequential(convolution.to(dtype), norm)
-    layout = torch.channels_last_3d if isinstance(convolution, nn.Conv3d) else torch.channels_last
-    return module.to(device, memory_format=layout).requires_grad_(False)
+    return module.to(device, memory_format=torch.channels_last_3d).requires_grad_(False)

@@ -1,26 +1,54 @@
 """Load any transformers image model, with its own image processor, to give one vector per image."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-from transformers import AutoConfig, AutoImageProcessor, AutoModel
+from torch import Tensor
+from transformers import AutoImageProcessor, AutoModel
 
 from how2.common.errors import How2Error
-from how2.common.neural import first_sentence, load_partial_model, load_pretrained, loading, quiet
-from how2.processing.features.fused_resnet import EXACT_PARTS, FusedResNet, Layer, Network, Residual
+from how2.common.hub import loading
+from how2.common.neural import load_model
+from how2.processing.features.text_tower import embedding, has_text_tower, load_text_tower
+from how2.processing.features.visual import Floats, Pixels, centre_square
+from how2.processing.features.visual_encoders import (
+    VisualModel,
+    autocast,
+    check_usable,
+    pooled_output,
+)
 
-_BILINEAR = 2  # This is Pillow's number for the filter.
+# Pillow's number for the filter.
+_BILINEAR = 2
 
 
-def load_image_processor(name: str) -> Any:
-    """Return a model's image processor, set to resize bilinearly with Pillow."""
-    # This comes first, so that a model that cannot be found is reported as such.
-    load_pretrained(AutoConfig, name)
+def load_image_model(name: str, device: torch.device) -> VisualModel:
+    """Return a model from the hub or a folder, or raise How2Error if it gives no vector for an image."""
+    processor = _load_processor(name)
+
+    def process(pixels: Pixels) -> Floats:
+        return np.asarray(processor(pixels)["pixel_values"][0], np.float32)
+
+    side = resized_side(processor)
+    card = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
+    # Where a processor keeps the aspect ratio, frames are cropped so that a batch has one shape.
+    crops = process(np.hstack([card, card])).shape != process(card).shape
+    transform = (lambda pixels: process(centre_square(pixels))) if crops else process
+    # Classifiers are often saved without the pooler and mask token of their base model.
+    model, missing = load_model(AutoModel, name, ("pooler.", "mask_token"))
+    if has_text_tower(model) and hasattr(model, "get_image_features"):
+        network = partial(_image_features, model.to(device))
+    else:
+        tower = getattr(model, "vision_model", model).to(device)
+        network = partial(pooled_output, tower, not any("pooler." in key for key in missing))
+    check_usable(name, network, torch.from_numpy(process(card))[None].to(device), "an image")
+    encode_text = load_text_tower(name, model, device)
+    return VisualModel(side, transform, partial(autocast, network), encode_text=encode_text)
+
+
+def _load_processor(name: str) -> Any:
     with loading(name) as offline:
         try:
             return AutoImageProcessor.from_pretrained(
@@ -28,8 +56,7 @@ def load_image_processor(name: str) -> Any:
             )
         except OSError as error:
             raise How2Error(
-                f"{name} has no readable preprocessor_config.json, "
-                "so it is not an image model in the transformers format."
+                f"{name} is not an image model: it has no readable preprocessor_config.json."
             ) from error
 
 
@@ -42,62 +69,5 @@ def resized_side(processor: Any) -> int:
     return int(side / (getattr(processor, "crop_pct", None) or 1))
 
 
-def load_image_model(
-    name: str, example: NDArray[np.float32], device: torch.device
-) -> Callable[[torch.dtype], Network]:
-    """Return a function that builds the model in a given dtype. It is tried on one `example` input."""
-    # Classifiers are often saved without the pooler and mask token of their base model.
-    model, absent = load_partial_model(AutoModel, name, unused=("pooler.", "mask_token"))
-    if model.config.model_type == "resnet" and model.config.hidden_act == "relu":
-        return partial(_fuse, model, device)
-    # A model of both images and text, such as CLIP, has a tower for each.
-    tower = getattr(model, "vision_model", model).to(device)
-    build = partial(_Backbone, tower, not any("pooler." in key for key in absent))
-    _check_usable(name, build(torch.float32), torch.from_numpy(example)[None].to(device))
-    return build
-
-
-class _Backbone:
-    def __init__(self, model: nn.Module, has_pooler: bool, dtype: torch.dtype) -> None:
-        self._model = model
-        self._has_pooler = has_pooler
-        self._has_class_token = any(name.endswith("cls_token") for name, _ in model.named_parameters())
-        self._bfloat16 = dtype == torch.bfloat16
-
-    def __call__(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self._bfloat16):
-            output = self._model(pixel_values=images)
-        if self._has_pooler and output.get("pooler_output") is not None:
-            return output.pooler_output.float().flatten(1)
-        hidden = output.last_hidden_state.float()
-        if hidden.ndim == 4:
-            return hidden.mean(dim=(2, 3))
-        return hidden[:, 0] if self._has_class_token else hidden.mean(dim=1)
-
-
-def _check_usable(name: str, network: Network, image: Tensor) -> None:
-    try:
-        with quiet(), torch.inference_mode():
-            first, second = network(image), network(image)
-    # Each architecture has its own way to refuse an image.
-    except Exception as error:
-        raise How2Error(
-            f"The model {name} cannot turn an image into a vector: {first_sentence(error)}"
-        ) from error
-    if not torch.allclose(first, second, atol=1e-4):
-        raise How2Error(f"The model {name} gives another vector each time it sees an image. Choose another.")
-
-
-def _fuse(model: Any, device: torch.device, dtype: torch.dtype) -> FusedResNet:
-    def layer(module: Any) -> Layer:
-        return module.convolution, module.normalization
-
-    blocks = [
-        Residual(
-            [layer(module) for module in block.layer],
-            None if isinstance(block.shortcut, nn.Identity) else layer(block.shortcut),
-        )
-        for stage in model.encoder.stages
-        for block in stage.layers
-    ]
-    return FusedResNet(layer(model.embedder.embedder), blocks, device, dtype, exact=EXACT_PARTS)
+def _image_features(model: Any, images: Tensor) -> Tensor:
+    return embedding(model.get_image_features(images))

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from how2.common.jit import njit
 from how2.processing.features.fbank import BandedMatrix, Floats
 
-_INPUT_RATE, _RATE = 16_000, 4000
+_INPUT_RATE = 16_000
+_RATE = 4000
 _DECIMATION = _INPUT_RATE // _RATE
-# In samples at 4 kHz. The lags span 50 to 400 Hz, plus the reach of the interpolation.
+# 25 ms and 10 ms, in samples at 4 kHz.
 _WINDOW, _SHIFT = 100, 40
+# The lags, in samples, span 50 to 400 Hz plus the reach of the interpolation.
 _FIRST_LAG, _LAST_LAG = 8, 82
 _LAGS = _LAST_LAG - _FIRST_LAG + 1
 # The window is padded with zeros to fill a whole number of SIMD registers.
@@ -27,7 +29,11 @@ _PERIOD_RATIO = 1 + float(np.float32(0.005))
 _SOFT_MIN_HZ = 10
 _PENALTY_FACTOR = 0.1
 _BALLAST = 7000
-_VARIANCE_TOLERANCE, _MAX_FRAMES_REDONE = 0.01, 500
+# Kaldi recomputes the ballast if its estimate of the signal's variance changes by more than this share.
+_VARIANCE_TOLERANCE = 0.01
+# Kaldi's `--recompute-frame`: a longer signal is not recomputed.
+_MAX_FRAMES_REDONE = 500
+# Log pitch is mean-normalised over this many frames on either side.
 _NORMALISATION_REACH = 75
 _VOICING_SCALE, _PITCH_SCALE, _DELTA_SCALE = 2, 2, 10
 _TINY = np.finfo(np.float32).tiny

@@ -1,47 +1,68 @@
-"""Compute one vector for every 16 frames of a video. Importing this module loads neither torch nor PyAV."""
+"""Compute a vector for each window of a video's frames, and find its shot cuts in the same pass."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
-from how2.common.errors import How2Error, Unusable, missing_extra
-from how2.common.neural import check_model_folder
+from how2.common.errors import Unusable
 
+# Every command imports this module, so it loads neither torch nor PyAV until they are used.
 if TYPE_CHECKING:
     from how2.processing.media.frames import Frame
 
-RESNET, RESNEXT = "microsoft/resnet-50", "resnext101-kinetics"
+RESNET, RESNEXT, XCLIP = "microsoft/resnet-50", "resnext101-kinetics", "microsoft/xclip-base-patch32"
 WINDOW_FRAMES = 16
-# A picture is unchanged if its RMS difference is this share of its contrast. Twice as much can cost ResNet-50
-# a cosine of 0.0007, and its bfloat16 needs some of the 0.001 that is allowed.
-_UNCHANGED = 0.003
+# A window reuses the last vector if their RMS difference is at most this share of the picture's contrast.
+# Twice as much can cost ResNet-50 a cosine of 0.0007, of the 0.001 allowed.
+_MAX_UNCHANGED_RMS = 0.003
+# A window's length is not known until its shot ends, so this many frames are kept for each that it will need.
+_OVERSAMPLING = 4
+# This makes up for rounding where a frame is sampled at the very time that it appears.
+_ROUNDING_SECONDS = 1e-6
 
-_NO_WEIGHTS = (
-    f"The visual model {RESNEXT} needs its authors' weights. Download resnext-101-kinetics.pth from the "
-    "folder linked at https://github.com/kenshohara/video-classification-3d-cnn-pytorch, then run again "
-    "with `--visual-weights FILE`."
-)
-
-
-class VisualOptions(Struct, frozen=True, kw_only=True):
-    """Which visual model to load, and how. docs/settings.md explains each option."""
-
-    model: str = RESNET
-    weights: str | None = None
-    frames_per_window: int = 1
-    precision: str = "auto"
-    device: str = "auto"
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Preprocess = Callable[["Frame"], NDArray[Any]]
 
 
-class Window(NamedTuple):
-    """A run of 16 frames: its start and end in seconds, and the model's input for the frames sampled."""
+class ClipSampling(NamedTuple):
+    """The clips on which a video model was trained: their number of frames, and the frames a second."""
+
+    frames: int
+    rate: float
+    # Whether the model also takes any divisor of that number, so that a short shot costs less.
+    takes_fewer: bool = False
+
+
+class Encoder(Protocol):
+    """A visual model that is ready to run."""
+
+    frames_per_window: int
+    windows_per_batch: int
+
+    @property
+    def sampling(self) -> ClipSampling | None:
+        """A video model's own windows, or None if it sees `frames_per_window` of every 16 frames."""
+
+    @property
+    def encode_text(self) -> Callable[[str], Floats] | None:
+        """With a text tower, a function from a text to its vector in the space of the pictures'."""
+
+    def preprocess(self, frame: "Frame") -> Floats:
+        """Return the frame as the model's input, (3, height, width)."""
+
+    def encode(self, images: Floats) -> Floats:
+        """Return vectors, (windows, dimensions), for images of shape (windows, frames, 3, height, width)."""
+
+
+class FrameWindow(NamedTuple):
+    """A run of frames: its start and end in seconds, and the model's input for the frames sampled."""
 
     start: float
     end: float
@@ -50,128 +71,130 @@ class Window(NamedTuple):
     is_unchanged: bool = False
 
 
-class Encoder(Protocol):
-    """A model that turns windows of frames into vectors."""
+class VideoVectors(NamedTuple):
+    """A video's vectors, (windows, dimensions); each window's start and end; and its cuts, in seconds."""
 
-    frames_per_window: int
-    windows_per_batch: int
-
-    def preprocess(self, frame: "Frame") -> NDArray[Any]:
-        """Return the frame as the model's input, (3, height, width)."""
-
-    def encode(self, images: NDArray[Any]) -> NDArray[np.float32]:
-        """Return vectors, (windows, dimensions), for images of shape (windows, frames, 3, height, width)."""
+    vectors: Floats
+    times: NDArray[np.float64]
+    cuts: NDArray[np.float64]
 
 
-class Extractor:
-    """Streams videos through an encoder. With `read_ahead`, a second thread decodes while the model runs."""
+def extract(encoder: Encoder, media: Path, threads: int = 1) -> VideoVectors:
+    """Return a video's vectors and cuts. With several threads, one of them decodes while the model runs."""
+    from how2.processing.features.shots import noting_cuts
+    from how2.processing.media.frames import stream_frames
 
-    def __init__(self, encoder: Encoder, read_ahead: bool = False) -> None:
-        self.encoder = encoder
-        self._read_ahead = read_ahead
-
-    def extract(self, media: Path) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-        """Return a video's vectors, (windows, dimensions), and each window's start and end in seconds."""
-        encoder = self.encoder
-        windows = read_windows(media, encoder.frames_per_window, encoder.preprocess)
-        batches = _batches(windows, encoder.windows_per_batch)
-        # Unlike a list of arrays to be joined, a growing buffer never holds the result twice.
-        vectors, vector = bytearray(), b""
-        times: list[tuple[float, float]] = []
-        for batch in _prefetch(batches) if self._read_ahead else batches:
-            changed = [window.images for window in batch if not window.is_unchanged]
-            encoded = iter(encoder.encode(np.stack(changed)) if changed else ())
-            for window in batch:
-                vector = vector if window.is_unchanged else next(encoded).tobytes()
-                vectors += vector
-                times.append((window.start, window.end))
-        if not times:
-            raise Unusable("no_picture", f"{media} has no frame that can be decoded.")
-        return np.frombuffer(vectors, np.float32).reshape(len(times), -1), np.array(times, np.float64)
-
-
-def blocked(options: VisualOptions) -> str | None:
-    """Return what the user must install or download before the model can load, or None.
-
-    Options that contradict each other or name a missing file raise How2Error.
-    """
-    lacks_extra = missing_extra("neural", "visual features")
-    if options.model != RESNEXT:
-        if options.weights is not None:
-            raise How2Error(
-                f"Visual weights are for the model {RESNEXT}, but the visual model is {options.model}. "
-                f"Add `--visual-model {RESNEXT}`, or set `visual.weights` to null in a config file."
-            )
-        check_model_folder(options.model)
-    elif options.weights is None:
-        return " ".join(filter(None, [_NO_WEIGHTS, lacks_extra]))
-    elif not Path(options.weights).is_file():
-        raise How2Error(
-            f"There is no file {options.weights}. The visual weights are resnext-101-kinetics.pth."
-        )
-    return lacks_extra
+    cuts: list[float] = []
+    frames = noting_cuts(stream_frames(media), cuts)
+    if sampling := encoder.sampling:
+        shots = groupby(frames, key=lambda _: len(cuts))
+        windows = (each for _, shot in shots for each in split_shot(shot, sampling, encoder.preprocess))
+        batches = _batches(windows, 1)
+    else:
+        fixed = split_windows(frames, encoder.frames_per_window, encoder.preprocess)
+        batches = _batches(fixed, encoder.windows_per_batch)
+    # Unlike a list of arrays to be joined, a growing buffer never holds the result twice.
+    vectors, vector = bytearray(), b""
+    times: list[tuple[float, float]] = []
+    for batch in _prefetch(batches) if threads > 1 else batches:
+        changed = [window.images for window in batch if not window.is_unchanged]
+        encoded = iter(encoder.encode(np.stack(changed)) if changed else ())
+        for window in batch:
+            vector = vector if window.is_unchanged else next(encoded).tobytes()
+            vectors += vector
+            times.append((window.start, window.end))
+    if not times:
+        raise Unusable("no_picture", f"{media} has no frame that can be decoded.")
+    matrix = np.frombuffer(vectors, np.float32).reshape(len(times), -1)
+    return VideoVectors(matrix, np.array(times, np.float64), np.array(cuts, np.float64))
 
 
-def load_extractor(options: VisualOptions, threads: int = 1) -> Extractor:
-    """Load the model, ready for any number of videos. With one thread it uses one core, decoding included."""
-    if reason := blocked(options):
-        raise How2Error(reason)
-    from how2.processing.features.visual_encoders import load_encoder  # This imports torch.
+def find_cuts(media: Path) -> NDArray[np.float64]:
+    """Return the times of a video's cuts, in seconds, as `extract` finds them."""
+    from how2.processing.features.shots import noting_cuts
+    from how2.processing.media.frames import stream_frames
 
-    return Extractor(load_encoder(options, threads), read_ahead=threads > 1)
-
-
-def read_windows(
-    media: Path, samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
-) -> Iterator[Window]:
-    """Yield a video's windows as `split_windows` does, but of H.264 decode only the frames needed."""
-    from how2.processing.media.frames import frames_at, stream_frames
-    from how2.processing.media.packets import index_packets
-
-    index = index_packets(media)
-    edges = index.visible_edges() if index and index.codec == "h264" else np.empty(0)
-    if len(edges) <= WINDOW_FRAMES:
-        yield from split_windows(stream_frames(media), samples, preprocess)
-        return
-    firsts = np.arange(0, len(edges) - WINDOW_FRAMES, WINDOW_FRAMES)
-    times = edges[np.add.outer(firsts, _middles(WINDOW_FRAMES, samples))].ravel().tolist()
-    decoded = stream_frames(media, [(time, time) for time in times], index)
-    frames = frames_at(decoded, times)
-    for start, end in edges[np.add.outer(firsts, [0, WINDOW_FRAMES])].tolist():
-        yield Window(start, end, np.stack([preprocess(frame) for frame in islice(frames, samples)]))
-    # A damaged video is refused at the end of its frames.
-    deque(decoded, maxlen=0)
+    cuts: list[float] = []
+    deque(noting_cuts(stream_frames(media), cuts), maxlen=0)
+    return np.array(cuts, np.float64)
 
 
-def split_windows(
-    frames: Iterable["Frame"], samples: int, preprocess: Callable[["Frame"], NDArray[Any]]
-) -> Iterator[Window]:
-    """Yield windows that do not overlap, each with `samples` evenly spaced frames, preprocessed.
+def split_windows(frames: Iterable["Frame"], samples: int, preprocess: Preprocess) -> Iterator[FrameWindow]:
+    """Yield windows of 16 frames that do not overlap, each with `samples` evenly spaced ones, preprocessed.
 
     A short tail is dropped, as in the official features, unless it is all that the video has.
     """
     frames = iter(frames)
     least = 1
     while len(group := list(islice(frames, WINDOW_FRAMES))) >= least:
-        images = np.stack([preprocess(group[position]) for position in _middles(len(group), samples)])
-        yield Window(group[0].time, group[-1].time + group[-1].duration, images)
+        images = np.stack([preprocess(frame) for frame in _evenly_spaced(group, samples)])
+        yield FrameWindow(group[0].time, group[-1].time + group[-1].duration, images)
         least = WINDOW_FRAMES
 
 
-def _middles(frames: int, samples: int) -> list[int]:
-    return [(2 * part + 1) * frames // (2 * samples) for part in range(samples)]
+def split_shot(
+    shot: Iterable["Frame"], sampling: ClipSampling, preprocess: Preprocess
+) -> Iterator[FrameWindow]:
+    """Yield windows that fill a shot, each as long as the model's clips and sampled at their rate.
+
+    The shot's last two windows may be up to half as long, and a shorter shot is one window.
+    """
+    step, full = 1 / (sampling.rate * _OVERSAMPLING), sampling.frames * _OVERSAMPLING
+    # The frames on show at every step from `start`.
+    images: list[NDArray[Any]] = []
+    start = end = 0.0
+    for frame in shot:
+        start, end, image = start if images else frame.time, frame.time + frame.duration, None
+        while not images or start + len(images) * step < end - _ROUNDING_SECONDS:
+            image = preprocess(frame) if image is None else image
+            images.append(image)
+            if len(images) > 1.5 * full:
+                yield _sampled(start, start + full * step, images[:full], sampling)
+                start, images = start + full * step, images[full:]
+    if len(images) > full:
+        half = len(images) // 2
+        yield _sampled(start, start + half * step, images[:half], sampling)
+        start, images = start + half * step, images[half:]
+    yield _sampled(start, end, images, sampling)
 
 
-def _batches(windows: Iterable[Window], size: int) -> Iterator[list[Window]]:
+def centre_crop(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Return the middle of a picture, at this size."""
+    top, left = (pixels.shape[0] - height) // 2, (pixels.shape[1] - width) // 2
+    return pixels[top : top + height, left : left + width]
+
+
+def centre_square(pixels: Pixels) -> Pixels:
+    """Return the largest centre crop that is square."""
+    side = min(pixels.shape[:2])
+    # The ResNeXt's authors round an odd margin, which moves the crop of a 16:9 frame by a pixel.
+    top, left = (round((length - side) / 2) for length in pixels.shape[:2])
+    return pixels[top : top + side, left : left + side]
+
+
+def _sampled(start: float, end: float, images: Sequence[NDArray[Any]], sampling: ClipSampling) -> FrameWindow:
+    count = sampling.frames
+    if sampling.takes_fewer:
+        needed = min(max(round((end - start) * sampling.rate), 1), count)
+        count = next(each for each in range(needed, count + 1) if count % each == 0)
+    return FrameWindow(start, end, np.stack(_evenly_spaced(images, count)))
+
+
+def _evenly_spaced(items: Sequence[Any], count: int) -> list[Any]:
+    """Return the item in the middle of each of `count` equal parts."""
+    return [items[(2 * part + 1) * len(items) // (2 * count)] for part in range(count)]
+
+
+def _batches(windows: Iterable[FrameWindow], size: int) -> Iterator[list[FrameWindow]]:
     """Yield the windows, marked if unchanged, in lists that have up to `size` of the others."""
-    batch: list[Window] = []
-    last, limit = None, 0.0
+    batch: list[FrameWindow] = []
+    last, limit = np.empty(0, np.float32), 0.0
     for window in windows:
-        if last is not None and np.mean(np.square(window.images - last)) <= limit:
+        if window.images.shape == last.shape and np.mean(np.square(window.images - last)) <= limit:
             batch.append(window._replace(images=last, is_unchanged=True))
             continue
         last = np.asarray(window.images, np.float32)
-        limit = _UNCHANGED**2 * float(last.var(axis=(-2, -1)).mean())
+        limit = _MAX_UNCHANGED_RMS**2 * float(last.var(axis=(-2, -1)).mean())
         batch.append(window)
         if sum(not each.is_unchanged for each in batch) == size:
             yield batch
@@ -180,7 +203,7 @@ def _batches(windows: Iterable[Window], size: int) -> Iterator[list[Window]]:
         yield batch
 
 
-def _prefetch(batches: Iterator[list[Window]]) -> Iterator[list[Window]]:
+def _prefetch(batches: Iterator[list[FrameWindow]]) -> Iterator[list[FrameWindow]]:
     """Yield the batches, while another thread decodes the next one and no more."""
     with ThreadPoolExecutor(1, "decode") as decoder:
         coming = decoder.submit(next, batches, None)

@@ -1,1 +1,1 @@
-"""This package reads, cuts and joins audio and video. Times are in seconds, as a player shows them."""
+"""Read, cut and join audio and video. Times are in seconds, as a player shows them."""

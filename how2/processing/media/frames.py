@@ -1,32 +1,33 @@
-"""This module decodes a video's frames in display order, skipping those that are not needed."""
+"""Decode a video's frames in display order, skipping those that are not needed."""
 
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from how2.common.errors import Unusable
-from how2.processing.media.containers import Decoder, open_media, read_packets, video_stream
-from how2.processing.media.geometry import Orientation, RgbConverter, Size, YuvConverter
-from how2.processing.media.packets import FALLBACK_FRAME_RATE, PacketIndex, Span, index_packets, tolerance
+from how2.processing.media.containers import PacketDecoder, open_media
+from how2.processing.media.geometry import Display, Size, YuvConverter
+from how2.processing.media.packets import PacketIndex, Span, index_packets, nominal_duration, tolerance
 
-_Mask = NDArray[np.bool_]
-_Times = NDArray[np.float64]
-
-# A seek goes back this many seconds further, as some indexes hold decoding times.
-_SEEK_MARGIN = 0.5
+# A seek goes back this much further, as some indexes hold decoding times.
+_SEEK_MARGIN_SECONDS = 0.5
 _SEEKABLE_FORMATS = ("mov", "matroska")
-# This many seconds make up for rounding when a frame is named by its time.
-_SAME_TIME = 1e-6
+# Xvid leaves a frame's slot empty while it waits to code a B-frame, up to this many times in a file.
+_MAX_XVID_LAG_FRAMES = 4
+# This makes up for rounding when a frame is named by its time.
+_ROUNDING_SECONDS = 1e-6
 
 
 @dataclass
@@ -36,11 +37,11 @@ class Frame:
     time: float
     duration: float
     picture: av.VideoFrame
-    converter: RgbConverter
+    display: Display
 
     def rgb(self, size: Size = None) -> NDArray[np.uint8]:
         """Return the upright picture, (height, width, 3). Call this from one thread at a time."""
-        return self.converter.convert(self.picture, size)
+        return self.display.rgb(self.picture, size)
 
 
 def stream_frames(
@@ -52,31 +53,29 @@ def stream_frames(
     """
     if spans is not None:
         index = index or index_packets(path)
-    with open_media(path) as container:
-        stream = video_stream(container)
-        if stream is None:
+    with open_media(path) as media:
+        if not (stream := media.video):
             raise Unusable("no_picture", f"{path.name} has no video track.")
-        usual_duration = 1 / float(stream.guessed_rate or FALLBACK_FRAME_RATE)
-        decoder = Decoder(container, stream, path.name)
-        if start > _SEEK_MARGIN and container.format.name.startswith(_SEEKABLE_FORMATS):
-            container.seek(round((start - _SEEK_MARGIN + decoder.origin) / decoder.tick), stream=stream)
-        packets = read_packets(container, stream)
-        pictures = (
-            _decode_spans(index, decoder, packets, spans) if index and spans else decoder.frames(packets)
-        )
+        decoder, usual_duration = PacketDecoder(media, stream), nominal_duration(stream)
+        if start > _SEEK_MARGIN_SECONDS and media.format in _SEEKABLE_FORMATS:
+            timestamp = round((start - _SEEK_MARGIN_SECONDS + media.origin) / decoder.tick)
+            media.container.seek(timestamp, stream=stream)
         shown: Frame | None = None
+        if media.format == "avi":
+            pictures = _decode_avi(decoder, media.packets(stream), round(usual_duration / decoder.tick))
+        else:
+            pictures = _decode(decoder, media.packets(stream), index, spans)
         for picture in pictures:
             time = decoder.time_of(picture)
             duration = picture.duration * decoder.tick or usual_duration
             if shown is None:
-                converter = RgbConverter(Orientation.of(picture, stream))
-                shown = Frame(time or 0.0, duration, picture, converter)
+                shown = Frame(time or 0.0, duration, picture, Display.of(picture, stream))
                 continue
             if time is None or time <= shown.time:
                 time = shown.time + shown.duration
             shown.duration = time - shown.time
             yield shown
-            shown = Frame(time, duration, picture, shown.converter)
+            shown = Frame(time, duration, picture, shown.display)
         decoder.refuse_if_damaged()
         if shown is None:
             raise Unusable("unreadable", f"The video track of {path.name} holds no picture.")
@@ -96,7 +95,7 @@ def frames_at(frames: Iterator[Frame], times: Iterable[float]) -> Iterator[Frame
     """Yield the frame that is on show at each of some rising times."""
     shown, until = with_end_times(frames), -math.inf
     for time in times:
-        while until <= time + _SAME_TIME:
+        while until <= time + _ROUNDING_SECONDS:
             frame, until, _ = next(shown)
         yield frame
 
@@ -111,13 +110,13 @@ def read_frames(path: Path, span: Span, rate: float | None, size: Size) -> NDArr
         else:
             chosen = _of_clip(frames, start, end)
         first = next(chosen)
-        pixels, bars = [first.rgb(size)], YuvConverter(first.converter.orientation, first.picture)
+        pixels, bars = [first.rgb(size)], YuvConverter(first.display, first.picture)
+        height, width, _ = pixels[0].shape
         for frame in chosen:
-            if (frame.picture.width, frame.picture.height) != (first.picture.width, first.picture.height):
-                frame = Frame(
-                    frame.time, frame.duration, bars.convert(frame.picture), RgbConverter(Orientation())
-                )
-            pixels.append(frame.rgb((pixels[0].shape[0], pixels[0].shape[1])))
+            if (frame.picture.width, frame.picture.height) == (first.picture.width, first.picture.height):
+                pixels.append(frame.rgb((height, width)))
+            else:
+                pixels.append(Display().rgb(bars.convert(frame.picture), (height, width)))
     return np.stack(pixels)
 
 
@@ -129,43 +128,51 @@ def _of_clip(frames: Iterator[Frame], start: float, end: float) -> Iterator[Fram
                 return
 
 
-def _decode_spans(
-    index: PacketIndex, decoder: Decoder, packets: Iterator[av.Packet[Any]], spans: Sequence[Span]
+def _decode(
+    decoder: PacketDecoder, packets: Iterator[Any], index: PacketIndex | None, spans: Sequence[Span] | None
 ) -> Iterator[av.VideoFrame]:
-    """Decode only the frames that the spans show, and those that they are predicted from."""
-    shown = _shown_during(spans, index)
-    plan = zip(_packets_needed(shown, index.times, index.is_key), shown, packets, strict=False)
+    """Decode all frames or, given spans and an index, those that they show or are predicted from."""
+    if not (index and spans):
+        yield from decoder.frames(packets)
+        return
+    plan = zip(*index.packets_for(spans), packets, strict=False)
     for needed, stretch in groupby(plan, key=lambda step: step[0]):
         if needed:
             yield from decoder.frames(_skipping_unused(decoder, stretch))
 
 
-def _skipping_unused(
-    decoder: Decoder, plan: Iterable[tuple[bool, bool, av.Packet[Any]]]
-) -> Iterator[av.Packet[Any]]:
+def _decode_avi(
+    decoder: PacketDecoder, packets: Iterable[av.Packet[Any]], frame_ticks: int
+) -> Iterator[av.VideoFrame]:
+    """Decode a stream that has no display times: the nth frame shown gets the nth packet's decoding time.
+
+    FFmpeg's own guess is late by the frames that the decoder holds back to reorder B-frames.
+    """
+    codec = cast(av.VideoCodecContext, decoder.codec)
+    slots: deque[int] = deque()
+
+    def noting_slots() -> Iterator[av.Packet[Any]]:
+        for packet in packets:
+            # A packet that gave no frame, such as a damaged one, must not make all the later frames early.
+            while len(slots) > codec.reorder_depth:
+                slots.popleft()
+            slots.append(packet.dts or 0)
+            yield packet
+
+    max_lag = _MAX_XVID_LAG_FRAMES * frame_ticks if codec.codec_tag.lower() == "xvid" else 0
+    lag = last = 0
+    for picture in decoder.frames(noting_slots()):
+        slot = slots.popleft() if slots else last + frame_ticks
+        if picture.pict_type == PictureType.B:
+            lag = min(lag + max(slot - last - frame_ticks, 0), max_lag)
+        picture.pts, last = slot - lag, slot
+        yield picture
+
+
+def _skipping_unused(decoder: PacketDecoder, plan: Iterable[tuple[Any, ...]]) -> Iterator[av.Packet[Any]]:
     """Yield the packets, letting the decoder drop a frame that is neither shown nor referred to."""
     # Only H.264 is sure to mark as unreferenced what no later frame depends on.
     can_skip = decoder.codec.name == "h264"
     for _, shown, packet in plan:
         decoder.codec.skip_frame = "NONREF" if can_skip and not shown else "DEFAULT"
         yield packet
-
-
-def _shown_during(spans: Sequence[Span], index: PacketIndex) -> _Mask:
-    """Mark the packets whose frames are on screen during a span, or for an empty one at its time."""
-    shown = np.zeros(len(index.times), np.bool_)
-    for start, end in spans:
-        first, last = np.searchsorted(index.edges[:-1], [start, end], side="right")
-        # One more on each side gives the durations, and a VP8 packet may hold a frame that is never shown.
-        margin = int(start < end)
-        shown[index.order[max(first - 1 - margin, 0) : max(last + margin, 1)]] = True
-    return shown
-
-
-def _packets_needed(shown: _Mask, times: _Times, is_key: _Mask) -> _Mask:
-    """Mark, for each shown packet, those since the last key frame that also precedes it on screen."""
-    positions = np.arange(len(times))
-    last_key = np.maximum.accumulate(np.where(is_key, positions, 0))
-    key_before = last_key[np.maximum(last_key - 1, 0)]
-    needs_from = np.where(shown, np.where(times < times[last_key], key_before, last_key), len(times))
-    return np.minimum.accumulate(needs_from[::-1])[::-1] <= positions

@@ -1,7 +1,7 @@
-"""This module rotates, scales and converts a stored picture as a player would."""
+"""Rotate, scale and convert a stored picture as a player would."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import av
@@ -11,26 +11,32 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
+from how2.processing.media.hdr import ToneMapper, is_hdr
+
 # A short side in pixels, a height and a width, or None for the picture's own size.
 Size = int | tuple[int, int] | None
 
+# FFmpeg's AVCOL_SPC_RGB, which PyAV does not name.
 _RGB_MATRIX = 0
-# Sizes such as 426x240 and 640x360 differ in shape by less than this.
-_SAME_SHAPE = 0.98
+# Aspect ratios count as equal if their quotient is above this, as for 426x240 and 640x360.
+_SAME_ASPECT_ABOVE = 0.98
 
 
 @dataclass(frozen=True)
-class Orientation:
-    """These are the steps by which a player turns a stored picture upright, in order."""
+class Display:
+    """How a player shows a stream's pictures: the steps that turn them upright, in order."""
 
     pixel_aspect: Fraction = Fraction(1)
     transpose: bool = False
     flip_horizontally: bool = False
     flip_vertically: bool = False
+    # Kept, as setting one up costs more than using it.
+    _reformatter: VideoReformatter = field(default_factory=VideoReformatter)
+    _tone_mapper: ToneMapper = field(default_factory=ToneMapper)
 
     @classmethod
-    def of(cls, picture: av.VideoFrame, stream: av.VideoStream) -> "Orientation":
-        """Return the orientation that a stream and its first picture ask for."""
+    def of(cls, picture: av.VideoFrame, stream: av.VideoStream) -> "Display":
+        """Return the display that a stream and its first picture ask for."""
         ratio = stream.sample_aspect_ratio
         aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(1)
         matrix = picture.side_data.get(Type.DISPLAYMATRIX)
@@ -44,67 +50,65 @@ class Orientation:
         """Return the width and height with square pixels, before any rotation."""
         return max(1, round(picture.width * self.pixel_aspect)), picture.height
 
-
-class RgbConverter:
-    """This converts pictures to upright RGB arrays with square pixels."""
-
-    def __init__(self, orientation: Orientation) -> None:
-        self.orientation = orientation
-        self._reformatter = VideoReformatter()  # Kept, as setting one up costs more than using it.
-
-    def convert(self, picture: av.VideoFrame, size: Size) -> NDArray[np.uint8]:
-        """Return (height, width, 3) pixels at this size."""
-        width, height = self.orientation.square_size(picture)
+    def rgb(self, picture: av.VideoFrame, size: Size) -> NDArray[np.uint8]:
+        """Return the upright picture in SDR with square pixels, as (height, width, 3) at this size."""
+        width, height = self.square_size(picture)
         if isinstance(size, tuple):
-            width, height = size if self.orientation.transpose else size[::-1]
+            width, height = size if self.transpose else size[::-1]
         elif size is not None:
             shortest = min(width, height)
             width, height = width * size // shortest, height * size // shortest
+        if is_hdr(picture):
+            picture = self._tone_mapper(picture, width, height)
         scaled = self._reformatter.reformat(
             picture, width, height, "rgb24", interpolation="BILINEAR", threads=1
         )
         pixels = scaled.to_ndarray()
-        if self.orientation.transpose:
+        if self.transpose:
             pixels = pixels.swapaxes(0, 1)
-        if self.orientation.flip_horizontally:
+        if self.flip_horizontally:
             pixels = pixels[:, ::-1]
-        if self.orientation.flip_vertically:
+        if self.flip_vertically:
             pixels = pixels[::-1]
         return np.ascontiguousarray(pixels, np.uint8)
 
 
 class YuvConverter:
-    """This converts pictures to what every browser can show."""
+    """Converts pictures to what every browser can show."""
 
-    def __init__(self, orientation: Orientation, first: av.VideoFrame, max_height: int | None = None) -> None:
-        width, height = (max(2, side) for side in orientation.square_size(first))
-        if max_height and (scale := max_height // 2 / (width if orientation.transpose else height)) < 0.5:
+    def __init__(self, display: Display, first: av.VideoFrame, max_height: int | None = None) -> None:
+        width, height = (max(2, side) for side in display.square_size(first))
+        if max_height and (scale := max_height // 2 / (width if display.transpose else height)) < 0.5:
             width, height = (max(2, 2 * round(side * scale)) for side in (width, height))
-        self._size, self._orientation = (width, height), orientation
-        self._reformatter = VideoReformatter()
+        self._size, self._display = (width, height), display
+        self._reformatter, self._tone_mapper = VideoReformatter(), ToneMapper()
         self._graph: Graph | None = None
         filters = [
             (width % 2 or height % 2, "crop", f"{width // 2 * 2}:{height // 2 * 2}:0:0"),
-            (orientation.transpose, "transpose", "cclock_flip"),
-            (orientation.flip_horizontally, "hflip", None),
-            (orientation.flip_vertically, "vflip", None),
+            (display.transpose, "transpose", "cclock_flip"),
+            (display.flip_horizontally, "hflip", None),
+            (display.flip_vertically, "vflip", None),
         ]
         self._filters = [(name, arguments) for needed, name, arguments in filters if needed]
 
     def leaves_alone(self, picture: av.VideoFrame) -> bool:
         """Return whether the picture is already as `convert` would make it."""
         is_plain = picture.format.name == "yuv420p" and picture.color_range != ColorRange.JPEG
-        return is_plain and not self._filters and (picture.width, picture.height) == self._size
+        has_size = (picture.width, picture.height) == self._size
+        return is_plain and has_size and not self._filters and not is_hdr(picture)
 
     def convert(self, picture: av.VideoFrame) -> av.VideoFrame:
-        """Return the picture upright, in 8-bit 4:2:0 and at the first one's size, with any black bars."""
-        size = self._fitted(*(max(2, side) for side in self._orientation.square_size(picture)))
+        """Return the picture upright, in 8-bit 4:2:0 SDR and at the first one's size, with any bars."""
+        size = self._fitted(*(max(2, side) for side in self._display.square_size(picture)))
         full_range = picture.color_range == ColorRange.JPEG
+        matrix = Colorspace.ITU601 if picture.colorspace == _RGB_MATRIX else None
+        if is_hdr(picture):
+            picture, full_range, matrix = self._tone_mapper(picture, *size), True, Colorspace.ITU709
         picture = self._reformatter.reformat(
             picture,
             *size,
             "yuv420p",
-            dst_colorspace=Colorspace.ITU601 if picture.colorspace == _RGB_MATRIX else None,
+            dst_colorspace=matrix,
             dst_color_range=ColorRange.MPEG if full_range else None,
             interpolation="BICUBIC",
             threads=1,
@@ -123,10 +127,10 @@ class YuvConverter:
         return self._graph.vpull()
 
     def _fitted(self, width: int, height: int) -> tuple[int, int]:
-        """Return the size that keeps a picture's shape within the first one's."""
+        """Return the size that keeps a picture's aspect ratio within the first one's."""
         scale = min(self._size[0] / width, self._size[1] / height)
         fitted = width * scale, height * scale
-        if min(fitted[0] / self._size[0], fitted[1] / self._size[1]) > _SAME_SHAPE:
+        if min(fitted[0] / self._size[0], fitted[1] / self._size[1]) > _SAME_ASPECT_ABOVE:
             return self._size
         return max(2, int(fitted[0]) // 2 * 2), max(2, int(fitted[1]) // 2 * 2)
 

@@ -1,24 +1,14 @@
-"""This module finds what a media file holds, and whether it is complete, without decoding it."""
+"""Find what a media file holds, and whether it is truncated, without decoding it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import av
-from av.container import InputContainer
 from av.stream import Disposition
 
 from how2.common.errors import Unusable
-from how2.processing.media.containers import (
-    audio_stream,
-    clock_origin,
-    open_media,
-    part_shifts,
-    read_packets,
-    refuse_too_long,
-    tick_seconds,
-    video_stream,
-)
+from how2.processing.media.containers import MediaFile, open_media, refuse_too_long, tick_seconds
 from how2.processing.media.tracks import SubtitleTrack, text_tracks
 
 # Other formats state no length. FFmpeg guesses one, and falling short of a guess proves nothing.
@@ -27,15 +17,16 @@ _MP3_LENGTH_TAGS = (b"Xing", b"Info", b"VBRI")
 _MAX_MP3_FRAME_BYTES = 1441
 # Programs that write WAV to a pipe put a huge placeholder where the size belongs.
 _RIFF_PLACEHOLDER_SIZE = 0x7FFF0000
-_SLACK_SECONDS = 0.5
-_SLACK_SHARE = 0.01
+# A file is truncated if it falls short of its stated length by more than both of these.
+_MAX_SHORTFALL_SECONDS = 0.5
+_MAX_SHORTFALL_SHARE = 0.01
+# The real length is first sought in this much of the file's end.
 _TAIL_SECONDS = 5
-_ASIDES = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
+_COMMENTARY = Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
 
 
-@dataclass(frozen=True)
-class MediaInfo:
-    """This describes a media file. The duration is in seconds."""
+class MediaInfo(NamedTuple):
+    """What a media file holds. The duration is in seconds."""
 
     duration: float
     has_audio: bool
@@ -50,30 +41,31 @@ class MediaInfo:
 def probe(path: Path) -> MediaInfo:
     """Describe a file, or raise `Unusable` with the reason `unreadable`, `truncated` or `too_long`."""
     try:
-        return _inspect(path)
+        with open_media(path) as media:
+            if not media.played:
+                raise Unusable("unreadable", f"{path.name} holds neither audio nor video.")
+            # Reading packets for the duration can change what FFmpeg says of the streams, so they come first.
+            subtitles, sounds, picture = text_tracks(media), _audio_tracks(media), _picture(media)
+            duration = _duration(media)
+            return MediaInfo(duration, bool(media.audio), bool(media.video), subtitles, sounds, picture)
     except Unusable as error:
         if error.reason == "unreadable" and _is_partial_mp4(path):
             raise _truncated(path, "it ends before its index does") from error
         raise
 
 
-def _inspect(path: Path) -> MediaInfo:
-    with open_media(path) as container:
-        has_audio, has_picture = audio_stream(container) is not None, video_stream(container) is not None
-        if not (has_audio or has_picture):
-            raise Unusable("unreadable", f"{path.name} holds neither audio nor video.")
-        tracks, origin = text_tracks(container), clock_origin(container)
-        stated = _stated_seconds(container, path)
-        refuse_too_long(stated or 0, path.name)
-        size, stated_size = path.stat().st_size, _stated_bytes(container, path)
-        if size < stated_size:
-            raise _truncated(path, f"it has {size:,} of at least {stated_size:,} bytes")
-        audio_tracks, picture = _audio_tracks(container), _picture(container)
-        end = _end_of_joined(container) if any(part_shifts(container)) else _end_of_tail(container)
+def _duration(media: MediaFile) -> float:
+    """Return a file's seconds, or raise `Unusable` if it is too long or shorter than it states."""
+    path, origin, stated = media.path, media.origin, _stated_seconds(media)
+    refuse_too_long(stated or 0, path.name)
+    size, stated_size = path.stat().st_size, _stated_bytes(media)
+    if size < stated_size:
+        raise _truncated(path, f"it has {size:,} of at least {stated_size:,} bytes")
+    end = _end_of_joined(media) if any(media.part_shifts) else _end_of_tail(media)
     if end is None or _falls_short(end - origin, stated):
         # Seeking can overshoot, or miss a long last subtitle. Only reading it all is proof.
-        with open_media(path) as container:
-            end = _end_of_packets(container)
+        with open_media(path) as again:
+            end = _end_of_packets(again)
     if end is None:
         raise _truncated(path, "it ends after its header")
     # Matroska counts its length from timestamp 0, other formats from their first packet.
@@ -81,19 +73,17 @@ def _inspect(path: Path) -> MediaInfo:
         raise _truncated(path, f"it ends after {end - origin:.1f} of {stated:.1f} seconds")
     duration = min(end - origin, stated) if stated else end - origin
     refuse_too_long(duration, path.name)
-    return MediaInfo(duration, has_audio, has_picture, tracks, audio_tracks, picture)
+    return duration
 
 
-def _audio_tracks(container: InputContainer) -> list[tuple[int, str | None]]:
-    default = audio_stream(container)
-    others = [
-        each for each in container.streams.audio if each.codec_context and not each.disposition & _ASIDES
-    ]
-    return list({each.index: each.language for each in [default, *others] if each}.items())
+def _audio_tracks(media: MediaFile) -> list[tuple[int, str | None]]:
+    streams = media.container.streams.audio
+    others = [each for each in streams if each.codec_context and not each.disposition & _COMMENTARY]
+    return list({each.index: each.language for each in [media.audio, *others] if each}.items())
 
 
-def _picture(container: InputContainer) -> tuple[int, int, float] | None:
-    stream = video_stream(container)
+def _picture(media: MediaFile) -> tuple[int, int, float] | None:
+    stream = media.video
     if not (stream and stream.codec_context and (rate := stream.average_rate or stream.guessed_rate)):
         return None
     return stream.codec_context.width, stream.codec_context.height, round(float(rate), 3)
@@ -104,39 +94,35 @@ def _truncated(path: Path, evidence: str) -> Unusable:
 
 
 def _falls_short(seconds: float, stated: float | None) -> bool:
-    return stated is not None and stated - seconds > max(_SLACK_SECONDS, _SLACK_SHARE * stated)
+    return stated is not None and stated - seconds > max(
+        _MAX_SHORTFALL_SECONDS, _MAX_SHORTFALL_SHARE * stated
+    )
 
 
-def _format(container: InputContainer) -> str:
-    return container.format.name.split(",")[0]
-
-
-def _stated_seconds(container: InputContainer, path: Path) -> float | None:
-    format = _format(container)
-    if format == "mov":
+def _stated_seconds(media: MediaFile) -> float | None:
+    if media.format == "mov":
         # The file's own length would count chapter and timecode tracks too.
-        streams = [stream for stream in (audio_stream(container), video_stream(container)) if stream]
-        ends = [((s.start_time or 0) + s.duration) * tick_seconds(s) for s in streams if s.duration]
-        return max(ends) - clock_origin(container) if ends else None
-    stated = format in _FORMATS_STATING_LENGTH or (format == "mp3" and _has_length_tag(container, path))
-    return container.duration / av.time_base if stated and container.duration else None
+        ends = [((s.start_time or 0) + s.duration) * tick_seconds(s) for s in media.played if s.duration]
+        return max(ends) - media.origin if ends else None
+    stated = media.format in _FORMATS_STATING_LENGTH or (media.format == "mp3" and _has_length_tag(media))
+    return media.container.duration / av.time_base if stated and media.container.duration else None
 
 
-def _has_length_tag(container: InputContainer, path: Path) -> bool:
+def _has_length_tag(media: MediaFile) -> bool:
     """Return whether an MP3 states its length, in a silent frame just before the first that is played."""
-    first = next(container.demux(audio=0)).pos or 0
+    first = next(media.container.demux(audio=0)).pos or 0
     start = max(0, first - _MAX_MP3_FRAME_BYTES)
-    before = _read(path, start, first - start)
+    before = _read(media.path, start, first - start)
     # The tag follows the frame's zeroed side information; the same letters in a title do not.
     return any(bytes(8) + tag in before for tag in _MP3_LENGTH_TAGS)
 
 
-def _stated_bytes(container: InputContainer, path: Path) -> int:
-    if _format(container) == "mov":
-        indexes = [stream.index_entries for stream in container.streams if stream.type in ("audio", "video")]
+def _stated_bytes(media: MediaFile) -> int:
+    if media.format == "mov":
+        indexes = [each.index_entries for each in media.container.streams if each.type in ("audio", "video")]
         last_entries = [index[len(index) - 1] for index in indexes if len(index)]
         return max((entry.pos + entry.size for entry in last_entries), default=0)
-    head = _read(path, 0, 8)
+    head = _read(media.path, 0, 8)
     size = int.from_bytes(head[4:], "little")
     return size if head.startswith(b"RIFF") and size < _RIFF_PLACEHOLDER_SIZE else 0
 
@@ -164,28 +150,28 @@ def _read(path: Path, offset: int, count: int) -> bytes:
         return b""
 
 
-def _end_of_joined(container: InputContainer) -> float:
+def _end_of_joined(media: MediaFile) -> float:
     """Return the timestamp, in seconds, at which the last of several joined parts ends."""
-    stream = audio_stream(container) or container.streams.video[0]
-    ends = ((packet.pts or 0) + (packet.duration or 0) for packet in read_packets(container, stream))
+    stream = media.played[0]
+    ends = ((packet.pts or 0) + (packet.duration or 0) for packet in media.packets(stream))
     return max(ends, default=0) * tick_seconds(stream)
 
 
-def _end_of_tail(container: InputContainer) -> float | None:
-    tail = (container.duration or 0) - _TAIL_SECONDS * av.time_base
+def _end_of_tail(media: MediaFile) -> float | None:
+    tail = (media.container.duration or 0) - _TAIL_SECONDS * av.time_base
     if tail > 0:
         with suppress(av.FFmpegError):
-            container.seek((container.start_time or 0) + tail)
-    return _end_of_packets(container)
+            media.container.seek((media.container.start_time or 0) + tail)
+    return _end_of_packets(media)
 
 
-def _end_of_packets(container: InputContainer) -> float | None:
+def _end_of_packets(media: MediaFile) -> float | None:
     """Return the timestamp, in seconds, at which the last of the remaining packets ends."""
     ends: dict[int, int] = {}
     with suppress(av.InvalidDataError, av.error.EOFError):
-        for packet in container.demux():
+        for packet in media.container.demux():
             start = packet.dts if packet.pts is None else packet.pts
             if start is not None:
                 end = start + (packet.duration or 0)
                 ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
-    return max((end * tick_seconds(container.streams[index]) for index, end in ends.items()), default=None)
+    return max((end * tick_seconds(media.container.streams[i]) for i, end in ends.items()), default=None)

@@ -1,16 +1,15 @@
-"""This module lists and extracts the subtitle tracks inside a media file."""
+"""List and extract the subtitle tracks inside a media file."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import pysubs2
-from av.container import InputContainer
 from av.stream import Disposition
 
 from how2.common.errors import Unusable
-from how2.processing.media.containers import clock_origin, open_media, read_packets, tick_seconds
+from how2.processing.media.containers import MediaFile, open_media, tick_seconds
 
-# The others hold pictures of text.
+# Other subtitle codecs hold bitmaps.
 _TEXT_CODECS = {"ass", "ssa", "mov_text", "srt", "subrip", "text", "webvtt"}
 _ASS_FIELDS_BEFORE_TEXT = 8
 
@@ -23,13 +22,10 @@ class SubtitleTrack:
     language: str | None
 
 
-def text_tracks(container: InputContainer) -> list[SubtitleTrack]:
+def text_tracks(media: MediaFile) -> list[SubtitleTrack]:
     """Return the text tracks. Forced ones come last: they hold only the lines spoken in another language."""
-    streams = [
-        stream
-        for stream in container.streams.subtitles
-        if stream.codec_context is not None and stream.codec_context.name in _TEXT_CODECS
-    ]
+    subtitles = media.container.streams.subtitles
+    streams = [each for each in subtitles if each.codec_context and each.codec_context.name in _TEXT_CODECS]
     streams.sort(key=lambda stream: bool(stream.disposition & Disposition.forced))
     return [SubtitleTrack(stream.index, _language(stream.language or "")) for stream in streams]
 
@@ -42,14 +38,13 @@ def _language(tag: str) -> str | None:
 def extract_subtitles(path: Path, index: int) -> str:
     """Return the text track with this stream index, as SRT on the player's clock."""
     subtitles = pysubs2.SSAFile()
-    with open_media(path) as container:
-        if index not in [track.index for track in text_tracks(container)]:
+    with open_media(path) as media:
+        if index not in [track.index for track in text_tracks(media)]:
             raise Unusable("no_subtitles", f"Stream {index} of {path.name} is not a text subtitle track.")
-        stream = container.streams[index]
-        origin, tick = clock_origin(container), tick_seconds(stream)
-        for packet in read_packets(container, stream):
-            start = (packet.pts or 0) * tick - origin
-            end = start + (packet.duration or 0) * tick
+        stream = media.container.streams[index]
+        for packet in media.packets(stream):
+            start = (packet.pts or 0) * tick_seconds(stream) - media.origin
+            end = start + (packet.duration or 0) * tick_seconds(stream)
             start_ms, end_ms = (round(1000 * max(seconds, 0)) for seconds in (start, end))
             # FFmpeg decodes every text format to ASS events.
             for event in packet.decode():

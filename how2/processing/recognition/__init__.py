@@ -1,1 +1,1 @@
-"""Speech recognition with Whisper, for recordings that come without text."""
+"""Speech recognition with Parakeet or Whisper, for recordings that come without text."""

@@ -4,8 +4,9 @@ Importing this module loads no recogniser.
 """
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import fmean
 
 from msgspec import Struct
@@ -17,13 +18,14 @@ from how2.records import Sentence
 
 # The `origin` of a recogniser's sentences.
 MACHINE = "machine"
-# What such a sentence needs to be kept. docs/transcription.md has the curves that they were chosen from.
+# The least aligner's score that keeps such a sentence.
 MIN_SCORE = 0.4
-MIN_CONFIDENCE = 0.6
+# The least mean token probability that keeps it. docs/measurements.md has the curve.
+MIN_CONFIDENCE = 0.7
 
 
-class TimedWord(Struct, array_like=True, gc=False):
-    """A word as Whisper wrote it, with its rough times in seconds and the probability of each token."""
+class TranscribedWord(Struct, array_like=True, gc=False):
+    """A word as it was recognised, with its rough times in seconds and each spoken token's probability."""
 
     text: str
     start: float
@@ -31,8 +33,17 @@ class TimedWord(Struct, array_like=True, gc=False):
     probabilities: list[float]
 
 
-# The words of one window of speech. A sentence may run on into the next.
-Passage = list[TimedWord]
+# The words of one window of speech. A sentence may run on into the next, but not past an empty one, which
+# stands for speech that was left out.
+Passage = list[TranscribedWord]
+
+
+class ForeignSpeech(Struct, array_like=True, gc=False):
+    """Speech that was left out because it is in another language, with its times in seconds."""
+
+    start: float
+    end: float
+    language: str
 
 
 class Transcription(Struct, kw_only=True):
@@ -43,6 +54,17 @@ class Transcription(Struct, kw_only=True):
     passages: list[Passage] = []
     # For a recipe's video, in place of `passages`: those of each segment without text, by its id.
     segments: dict[str, list[Passage]] = {}
+    foreign: list[ForeignSpeech] = []
+
+
+def describe_foreign(speech: Iterable[ForeignSpeech]) -> str:
+    """Return the seconds in each language as in "12.3 s in 'de', 4.0 s in 'fr'", the most first."""
+    seconds: dict[str, float] = defaultdict(float)
+    for each in speech:
+        seconds[each.language] += each.end - each.start
+    return ", ".join(
+        f"{seconds[code]:,.1f} s in '{code}'" for code in sorted(seconds, key=lambda code: -seconds[code])
+    )
 
 
 def machine_sentences(
@@ -53,13 +75,16 @@ def machine_sentences(
     video_id: str = "",
     language: str = "en",
 ) -> list[Sentence]:
-    """Return the sentences, each with Whisper's confidence. The arguments are those of `split_sentences`.
+    """Return the sentences, each with its confidence. The arguments are those of `split_sentences`.
 
     The text is split as subtitles are, which also removes Whisper's notes of sounds and its marked lyrics.
     """
     cues = [
-        cue_from_pieces([(word.start, word.text) for word in words], words[0].start, words[-1].end)
-        for words in passages
+        cue_from_pieces([(word.start, word.text) for word in words], words[0].start, words[-1].end)._replace(
+            opens_utterance=before == []
+        )
+        for before, words in pairwise([None, *passages])
+        if words
     ]
     sentences = split_sentences(cues, max_words, max_seconds, video_id=video_id, language=language)
     words = [word for words in passages for word in words]
@@ -79,6 +104,6 @@ def with_machine_text(sentence: Sentence, transcription: Transcription, language
     return sentence
 
 
-def _confidence(words: Iterable[TimedWord]) -> float:
+def _confidence(words: Iterable[TranscribedWord]) -> float:
     """Return the mean probability of the words' tokens."""
     return round(fmean(each for word in words for each in word.probabilities), 3)

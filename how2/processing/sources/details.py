@@ -28,16 +28,14 @@ def from_info(info: Mapping[str, Any]) -> Details:
     return Details(*(value.strip() or None if isinstance(value, str) else None for value in values))
 
 
-def read_details(info: Path | None, description: Path | None) -> Details:
-    """Return the details in a video's .info.json and .description files."""
-    details = Details()
-    if info:
-        try:
-            details = from_info(msgspec.json.decode(read_text(info), type=dict[str, Any]))
-        except msgspec.DecodeError as error:
-            raise How2Error(f"{info} is not yt-dlp's info file: {error}.") from error
+def read_details(folder: Path, info: str | None, description: str | None) -> Details:
+    """Return the details in a video's .info.json and .description files, whose paths start from `folder`."""
+    try:
+        details = from_info(msgspec.json.decode(read_text(folder / info), type=dict) if info else {})
+    except msgspec.DecodeError as error:
+        raise How2Error(f"{folder / str(info)} is not yt-dlp's info file: {error}.") from error
     if description:
-        details.description = read_text(description).strip() or details.description
+        details.description = read_text(folder / description).strip() or details.description
     return details
 
 

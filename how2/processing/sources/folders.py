@@ -1,44 +1,58 @@
-"""Finding the videos in folders, each with the subtitles and metadata that belong to it."""
+"""Find the videos in folders, each with the subtitles, transcripts and metadata that belong to it."""
 
 # Paths are strings here, because a Path for each of 160,000 files takes seconds.
 # ruff: noqa: PTH118
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from how2.common.console import say
 from how2.common.errors import How2Error
-from how2.processing.sources import names
+from how2.processing.sources import names, written
 from how2.processing.sources.videos import SourceVideo
 from how2.processing.text import formats
 from how2.workdir.folder import MARKER
 
+# The file in which `how2 export` lists what it wrote into a folder.
+EXPORT_MARKER = ".how2-export.json"
+# The links and the sound that `how2 report` writes beside its page.
+_REPORT_MEDIA = re.compile(r"how2-[0-9a-f]{16}\.\w+")
+
 
 def walk(root: str, skip_work_folders: bool = True) -> Iterator[str]:
-    """Yield every visible file below `root`, in a fixed order. Links are followed, but not in circles."""
+    """Yield every visible file below `root`, in a fixed order. Links are followed, but not in circles.
+
+    `skip_work_folders` leaves out the work folders and the exports that lie within `root`.
+    """
     seen = set()
     for folder, subfolders, files in os.walk(root, onerror=_refuse, followlinks=True):
         real = os.path.realpath(folder)
-        if real in seen or (skip_work_folders and MARKER in files and folder != root):
+        is_output = folder != root and (MARKER in files or EXPORT_MARKER in files)
+        if real in seen or (skip_work_folders and is_output):
             subfolders.clear()
             continue
         seen.add(real)
         subfolders[:] = sorted(name for name in subfolders if _is_visible(folder, name))
-        yield from (os.path.join(folder, name) for name in sorted(files) if _is_visible(folder, name))
+        own = set(files).difference(written.written_in(Path(folder)) if written.LOG in files else ())
+        yield from (os.path.join(folder, name) for name in sorted(own) if _is_visible(folder, name))
 
 
 def files_in(folder: Path) -> list[str]:
     """Return the visible entries of one folder, sorted."""
-    return sorted(str(path) for path in folder.iterdir() if _is_visible(str(folder), path.name))
+    own = set(folder.iterdir()) - {folder / name for name in written.written_in(folder)}
+    return sorted(str(path) for path in own if _is_visible(str(folder), path.name))
 
 
 def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
     """Return the videos among these files, each under its media's path. Subtitles alone count as a video."""
     videos: dict[str, SourceVideo] = {}
     by_stem: dict[str, dict[str, list[SourceVideo]]] = defaultdict(lambda: defaultdict(list))
-    sidecars = []
+    sidecars, unread = [], []
     for path in paths:
         folder, name = os.path.split(path)
         stem, kind = names.split_name(name)
@@ -49,7 +63,9 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
                 by_stem[names.folded(spelling)][folder].append(video)
         elif kind:
             sidecars.append((kind != "subtitles", path, folder, stem, kind))
-    ranks = {}
+        else:
+            unread.append(path)
+    ranks: dict[str, tuple[int, ...]] = {}
     for _, path, folder, stem, kind in sorted(sidecars):
         owners, tag = _owners(by_stem, folder, stem, language)
         if not owners and names.shared_stem(stem) != stem:
@@ -58,19 +74,36 @@ def gather(paths: Iterable[str], language: str) -> dict[str, SourceVideo]:
             base, tag = _untagged(stem)
             owners = [videos.setdefault(os.path.join(folder, base), SourceVideo(name=names.video_name(base)))]
             by_stem[names.folded(base)][folder] = owners
-        rank = names.preference(tag, language)
+        rank, suffix = names.preference(tag, language), path[path.rindex(".") :].lower()
         for video in owners:
             if kind == "subtitles":
-                ranks[path] = rank, formats.SUFFIXES.index(path[path.rindex(".") :].lower()), len(path)
+                ranks[path] = rank, formats.SUFFIXES.index(suffix), len(path)
                 found = video.foreign_subtitles if rank == names.FOREIGN else video.subtitles
                 found.append(path)
                 found.sort(key=ranks.__getitem__)
-            elif kind == "transcript":
-                if video.media and not video.subtitles and rank != names.FOREIGN:
-                    video.transcripts.insert(len(video.transcripts) if rank else 0, path)
-            else:
+            elif kind != "transcript":
                 setattr(video, kind, path)
+            elif video.media and not video.subtitles and rank != names.FOREIGN:
+                if suffix in formats.PLAIN_SUFFIXES:
+                    video.transcripts.insert(len(video.transcripts) if rank else 0, path)
+                else:
+                    is_elsewhere = os.path.split(video.media[0])[0] != folder
+                    ranks[path] = rank, is_elsewhere, formats.DOCUMENT_SUFFIXES.index(suffix)
+                    documents = sorted([*video.fallbacks.documents, path], key=ranks.__getitem__)
+                    video.fallbacks = replace(video.fallbacks, documents=tuple(documents))
+        if kind == "transcript" and (rank == names.FOREIGN or not owners):
+            unread.append(path)
+    for folder, name in map(os.path.split, sorted(unread)):
+        for video in _namesakes(by_stem, folder, name):
+            if not video.has_own_text:
+                video.fallbacks = replace(video.fallbacks, unread=(*video.fallbacks.unread, name))
     return videos
+
+
+def _namesakes(by_stem: dict[str, dict[str, list[SourceVideo]]], folder: str, name: str) -> list[SourceVideo]:
+    """Return the videos in a folder whose stem a file's name has before a dot."""
+    stems = (names.folded(name[: dot.start()]) for dot in reversed(list(re.finditer(r"\.", name))))
+    return next((by_stem[stem][folder] for stem in stems if folder in by_stem.get(stem, ())), [])
 
 
 def _owners(
@@ -100,7 +133,7 @@ def _untagged(stem: str) -> tuple[str, str]:
 
 
 def _is_visible(folder: str, name: str) -> bool:
-    if name.startswith(".") or name == "__MACOSX":
+    if name.startswith(".") or name == "__MACOSX" or _REPORT_MEDIA.fullmatch(name):
         return False
     try:
         name.encode()

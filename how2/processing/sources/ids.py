@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from itertools import count, product
+from itertools import count, product, takewhile
 from pathlib import Path
 
 import msgspec
@@ -18,6 +18,7 @@ _UNSAFE = re.compile(r'[\s/\\<>:"|?*\x00-\x1f\x7f]+|^\.+|\.+$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9¹²³]|lpt[0-9¹²³]|conin\$|conout\$)(?=\.|$)", re.IGNORECASE)
 # File names end at 255 bytes, and a clip's name adds to the id.
 _MAX_BYTES = 180
+_REGISTER = "register.json"
 
 
 def assign(names: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
@@ -26,14 +27,43 @@ def assign(names: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]
     new = {key: safe_name(name) for key, name in names.items() if key not in given}
     if not new:
         return ids
-    taken = _TakenIds()
-    for video_id in given.values():
-        taken.add(video_id)
+    taken = set(given.values())
+    # macOS and Windows take `Talk` and `talk` for one folder.
+    folders = {each.casefold() for each in taken}
+    clashing = {prefix for each in taken for prefix in _clashing_prefixes(each)}
+
+    def is_free(name: str) -> bool:
+        is_taken = name.casefold() in folders or name in clashing
+        return not is_taken and taken.isdisjoint(_clashing_prefixes(name))
+
     # Longest first, so that of `talk` and `talk2` the shorter one yields. A suffix is enough to mend it.
     for key in sorted(new, key=lambda key: (new[key] != names[key], -len(new[key]), key)):
-        ids[key] = next(filter(taken.is_free, _variants(new[key])))
-        taken.add(ids[key])
+        ids[key] = name = next(filter(is_free, _variants(new[key])))
+        taken.add(name)
+        folders.add(name.casefold())
+        clashing.update(_clashing_prefixes(name))
     return ids
+
+
+def with_folders(names: Mapping[str, str], paths: Mapping[str, str]) -> dict[str, str]:
+    """Return the names, with as many of its folders before each as tell it from its namesakes: `ann_talk`.
+
+    `paths` has the file of each key that is not online.
+    """
+    namesakes: dict[str, list[str]] = defaultdict(list)
+    for key in paths:
+        namesakes[folded(names[key])].append(key)
+    found = dict(names)
+    for keys in (each for each in namesakes.values() if len(each) > 1):
+        folders = {key: Path(paths[key]).parent.parts for key in keys}
+        # The folders that all have in common say nothing, and would show the machine's layout in exports.
+        levels = zip(*folders.values(), strict=False)
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+        for depth in range(1, max(map(len, folders.values())) - shared + 1):
+            found |= {key: "_".join([*folders[key][shared:][-depth:], names[key]]) for key in keys}
+            if len({found[key] for key in keys}) == len(set(folders.values())):
+                break
+    return found
 
 
 def safe_name(name: str, most_bytes: int = _MAX_BYTES) -> str:
@@ -48,25 +78,6 @@ def _variants(name: str) -> Iterator[str]:
         mark = digest(f"{name} {attempt}".encode())[:6]
         # In turn, these sort before the ids that extend the name, after the name itself, and elsewhere.
         yield from (f"{name}-{mark}", f"{name}_x{mark}", f"{mark}-{name}")
-
-
-class _TakenIds:
-    """The ids in use, and those that would clash with them."""
-
-    def __init__(self) -> None:
-        self._ids: set[str] = set()
-        # macOS and Windows take `Talk` and `talk` for one folder.
-        self._folded: set[str] = set()
-        self._clashing: set[str] = set()
-
-    def add(self, video_id: str) -> None:
-        self._ids.add(video_id)
-        self._folded.add(video_id.casefold())
-        self._clashing.update(_clashing_prefixes(video_id))
-
-    def is_free(self, video_id: str) -> bool:
-        taken = video_id.casefold() in self._folded or video_id in self._clashing
-        return not taken and self._ids.isdisjoint(_clashing_prefixes(video_id))
 
 
 def _clashing_prefixes(video_id: str) -> list[str]:
@@ -85,10 +96,12 @@ class Register(msgspec.Struct):
     wanted: list[str] = []
     # The id that each source's key was given. It stays taken while the video is away.
     ids: dict[str, str] = {}
-    # The split of each official video that --limit or --ids left out.
+    # The split of each of a recipe's videos that --limit, --split or --ids left out.
     passed_over: dict[str, str] = {}
     # The content hash of each key's first file, by which it is known again in another folder.
     contents: dict[str, str] = {}
+    # The files whose checksums in a recipe do not fit the recipe's own entries.
+    altered: list[str] = []
 
 
 def follow_moves(before: Register, contents: Mapping[str, str | None]) -> dict[str, str]:
@@ -104,8 +117,6 @@ def follow_moves(before: Register, contents: Mapping[str, str | None]) -> dict[s
     tests: list[Callable[[str, str], bool]] = [
         lambda old, key: before.contents.get(old) == contents[key],
         lambda old, key: Path(old).parent == Path(key).parent,
-        # Earlier releases kept no content hash.
-        lambda old, key: not before.contents,
     ]
     for is_same, key in product(tests, new):
         candidates = away[key_name(key)]
@@ -123,7 +134,7 @@ def key_name(key: str) -> str:
 
 def read_register(workdir: Workdir) -> Register:
     """Return the work folder's register, which is empty before the first `fetch`."""
-    path = register_path(workdir)
+    path = workdir.state / _REGISTER
     try:
         return msgspec.json.decode(path.read_bytes(), type=Register) if path.exists() else Register()
     except msgspec.DecodeError as error:
@@ -132,9 +143,4 @@ def read_register(workdir: Workdir) -> Register:
 
 def write_register(workdir: Workdir, register: Register) -> None:
     """Replace the work folder's register."""
-    write_bytes(register_path(workdir), msgspec.json.encode(register))
-
-
-def register_path(workdir: Workdir) -> Path:
-    """Return the file that holds the register."""
-    return workdir.state / "register.json"
+    write_bytes(workdir.state / _REGISTER, msgspec.json.encode(register))

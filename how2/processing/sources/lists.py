@@ -29,10 +29,11 @@ _SPLIT_NAMES = {
 
 
 class Item(NamedTuple):
-    """A row of a list: a URL or a path, and perhaps a subtitle file for it."""
+    """A row of a list: a URL or a path, and perhaps a subtitle file or a transcript for it."""
 
     source: str
     subtitles: str | None = None
+    transcript: str | None = None
 
 
 def as_url(text: str) -> str | None:
@@ -54,7 +55,9 @@ def read_sources(path: Path) -> list[Item]:
                 place for place in found if not as_url(place) and split_name(place)[1] == "subtitles"
             ]
             source = next((place for place in found if place not in subtitles), None)
-            items.append(Item(source, next(iter(subtitles), None)) if source else Item(subtitles[0]))
+            transcripts = (place for place in found if place != source and _is_transcript(place))
+            texts = next(iter(subtitles), None), next(transcripts, None)
+            items.append(Item(source, *texts) if source else Item(subtitles[0]))
         elif items:
             raise How2Error(f"In {path}, `{', '.join(cells)}` is neither a URL nor a file or folder.")
         else:
@@ -89,6 +92,10 @@ def read_video_ids(path: Path) -> dict[str, str | None]:
     if not ids:
         raise How2Error(f"{path} lists no YouTube id.")
     return ids
+
+
+def _is_transcript(place: str) -> bool:
+    return not as_url(place) and split_name(place)[1] == "transcript"
 
 
 def _rows(path: Path) -> list[list[str]]:

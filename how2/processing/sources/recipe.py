@@ -1,35 +1,38 @@
-"""A video's entry in a recipe, which fixes its sentences' ids and times without holding its media.
+"""What `fetch` saves of a video that it rebuilt from a recipe, and the later stages read.
 
-The official How2 is read as one, as is what `how2 export recipe` writes.
-`fetch` saves each entry, and the later stages read it from here.
+A recipe fixes its sentences' ids and times without holding their media or text. How2's release is read as
+one, as is what `how2 export recipe` writes.
 """
 
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
-from how2.common.errors import Flag, Unusable
-from how2.processing.sources.official.english import cut_subtitles
+from how2.common.errors import Flag
+from how2.common.files import digest
 from how2.records import Alignment, Sentence, Video, Word
 from how2.workdir.folder import Workdir
+from how2.workdir.manifest import DamagedManifest
 
-# Where a sentence's text came from, the most trusted first.
 SUBTITLES, COPY, CHANGED_SUBTITLES, COPY_2000H = "subtitles", "copy", "changed subtitles", "2000h copy"
+# Where a text without a checksum can come from, the most trusted first.
+ORIGINS = (SUBTITLES, COPY, CHANGED_SUBTITLES, COPY_2000H)
 # The release gives no times for its action features. They are one vector per 16 frames at 30 a second.
 ACTION_WINDOW_SECONDS = 16 / 30
 
 Timed = TypeVar("Timed", Sentence, Alignment)
 
 
-class Segment(Struct, array_like=True, gc=False):
+class KaldiSegment(Struct, array_like=True, omit_defaults=True, gc=False):
     """A line of Kaldi's `segments`. The times are as spelled there, since checksums tell 8.3 from 8.30."""
 
     id: str
     start: str
     end: str
+    audio_channel: int | None = None
 
     @property
     def span(self) -> tuple[float, float]:
@@ -38,31 +41,27 @@ class Segment(Struct, array_like=True, gc=False):
 
 
 class RecipeEntry(Struct, omit_defaults=True):
-    """All that the recipe and the copies say of one video."""
+    """One video's sentences on the recipe's clock, with all that was found for them."""
 
     # In the order spoken.
-    segments: list[Segment] = []
-    # Sentence id to its first and past-last character in the subtitles' text.
-    offsets: dict[str, tuple[int, int]] = {}
-    subtitles_sha1: str | None = None
-    english: dict[str, str] = {}
-    # For the 300h set: the 2000h set's wording, which the 300h checksums do not vouch for.
-    english_2000h: dict[str, str] = {}
-    portuguese: dict[str, str] = {}
+    sentences: list[Sentence] = []
+    segments: list[KaldiSegment] = []
+    # Empty if the recipe has no scores and word times, and then `align` makes them.
+    alignments: list[Alignment] = []
+    # The reason and the detail for any text that is lacking.
+    text_fault: tuple[str, str] = ("no_text", "It is in no file that was found.")
+    # How many sentences have a translation in the recipe, by language.
+    translated: dict[str, int] = {}
     # The summary task's texts, already in word tokens.
     summary: str | None = None
     transcript: str | None = None
-    # Kaldi addresses and an .npy file, all of them read once and found whole.
+    # A copy's features, as Kaldi addresses and an .npy file. All have been read once and found whole.
     matrices: dict[str, str] = {}
     cmvn: str | None = None
     action_features: str | None = None
-    # A published recipe gives the rows themselves, with all the text that could be restored.
-    sentences: list[Sentence] = []
-    alignments: list[Alignment] = []
-    # How many of them had a translation into each language.
-    translated: dict[str, int] = {}
-    # The seconds by which the media is later than all these times, and the sentences that it lacks.
+    # The seconds by which the media is later than the recipe's clock.
     shift: float = 0.0
+    # The ids of the sentences that the media lacks, wholly or in part.
     absent: list[str] = []
 
     def in_media(self, row: Timed) -> Timed:
@@ -73,80 +72,60 @@ class RecipeEntry(Struct, omit_defaults=True):
         def moved(time: float | None) -> float | None:
             return None if time is None or row.id in self.absent else round(max(time + self.shift, 0), 3)
 
+        start, end = moved(row.start), moved(row.end)
         if isinstance(row, Sentence):
-            return replace(row, start=moved(row.start), end=moved(row.end))
+            return replace(row, start=start, end=end)
         words = [Word(word.text, moved(word.start), moved(word.end)) for word in row.words]
-        return replace(row, start=moved(row.start), end=moved(row.end), words=words)
+        return replace(row, start=start, end=end, words=words)
+
+    def spans(self, without_text: bool = False) -> dict[str, tuple[float, float]]:
+        """Return each sentence's start and end in seconds of the media, or only of those `without_text`."""
+        return {
+            row.id: (row.start, row.end)
+            for row in map(self.in_media, self.sentences)
+            if row.start is not None and row.end is not None and not (without_text and row.text)
+        }
+
+    def ids_with_text(self) -> set[str]:
+        """Return the ids of the sentences whose text is the recipe's, and was not added by a recogniser."""
+        return {row.id for row in self.sentences if row.text}
+
+    def text_flags(self) -> list[Flag]:
+        """Return a flag if any sentence lacks its text."""
+        lost, (reason, cause) = sum(row.text is None for row in self.sentences), self.text_fault
+        detail = f"{lost} of {len(self.sentences)} sentences lack their text. {cause}"
+        return [Flag(reason, detail)] if lost else []
 
 
-class Candidates(Struct, omit_defaults=True):
-    """A video's entry without features, and every file in which the copies claim to have them."""
-
-    # The fingerprints in existing work folders hold this field under its other name.
-    entry: RecipeEntry = field(name="dossier")
-    # Under each sentence's id, and the video's id for its CMVN statistics.
-    addresses: dict[str, list[str]] = {}
-    action_features: list[str] = []
-    # For each kind of text in the entry, the file that gave its first line, or "release".
-    origins: dict[str, str] = {}
-
-    def files(self) -> list[str]:
-        """Return the paths of the archives and arrays."""
-        archives = {address.rpartition(":")[0] for each in self.addresses.values() for address in each}
-        return sorted(archives) + self.action_features
-
-
-def spelled(seconds: float) -> str:
+def spelled(seconds: float | str) -> str:
     """Return a time for Kaldi's `segments`: fine enough to name a sample, and never in exponent form."""
-    return f"{seconds:.7f}".rstrip("0").removesuffix(".")
+    return seconds if isinstance(seconds, str) else f"{seconds:.7f}".rstrip("0").removesuffix(".")
 
 
 def read_entry(workdir: Workdir, video: Video) -> RecipeEntry:
     """Return a video's entry, which is empty if the video is of no recipe."""
     if video.recipe is None:
         return RecipeEntry()
-    return msgspec.json.decode(workdir.resolve(video.recipe).read_bytes(), type=RecipeEntry)
+    converted = converted_entry(workdir, video.recipe)
+    try:
+        path = converted if converted.exists() else workdir.resolve(video.recipe)
+        return msgspec.json.decode(path.read_bytes(), type=RecipeEntry)
+    except (FileNotFoundError, msgspec.DecodeError) as error:
+        raise DamagedManifest(
+            f"{video.recipe} is missing or damaged. `how2 fetch --force` makes it again."
+        ) from error
+
+
+def converted_entry(workdir: Workdir, name: str) -> Path:
+    """Return where the migration may keep a converted copy of an entry, for a command that only reads."""
+    return workdir.ledgers / "entries" / digest(name.encode())
+
+
+def has_alignments(video: Video) -> bool:
+    """Return whether a video's recipe gives its scores and word times. How2's release has neither."""
+    return video.published
 
 
 def lacks_all_text(video: Video) -> bool:
     """Return whether one of How2's videos has neither subtitles nor any text from a copy."""
     return video.is_how2 and not (video.subtitles or video.origins.keys() & {"english", "portuguese"})
-
-
-def fixed_sentences(
-    video_id: str, entry: RecipeEntry, subtitles: Path | None
-) -> tuple[list[Sentence], Flag | None]:
-    """Return every sentence of the entry with the best text there is for it, and a flag if any has none."""
-    if entry.sentences:
-        lost = sum(row.text is None for row in entry.sentences)
-        detail = (
-            f"{lost} of {len(entry.sentences)} sentences lack their text, which is in no file that was found."
-        )
-        return list(map(entry.in_media, entry.sentences)), Flag("no_text", detail) if lost else None
-    sources = {SUBTITLES: {}, COPY: entry.english, CHANGED_SUBTITLES: {}, COPY_2000H: entry.english_2000h}
-    reason, cause = "no_text", "No copy has the text, and there are no subtitles."
-    if subtitles:
-        try:
-            ids = [segment.id for segment in entry.segments]
-            texts, is_original = cut_subtitles(subtitles, ids, entry.offsets, entry.subtitles_sha1)
-            sources[SUBTITLES if is_original else CHANGED_SUBTITLES] = texts
-        except Unusable as error:
-            reason, cause = error.reason, error.detail
-    rows = []
-    for segment in entry.segments:
-        found = next((origin for origin, texts in sources.items() if segment.id in texts), None)
-        portuguese = entry.portuguese.get(segment.id)
-        row = Sentence(
-            id=segment.id,
-            video_id=video_id,
-            text=sources[found][segment.id] if found else None,
-            start=segment.span[0],
-            end=segment.span[1],
-            fixed_times=True,
-            origin=found,
-            translations={"pt": portuguese} if portuguese else {},
-        )
-        rows.append(entry.in_media(row))
-    lost = sum(row.text is None for row in rows)
-    flag = Flag(reason, f"{lost} of {len(rows)} sentences lack their English. {cause}")
-    return rows, flag if lost else None

@@ -1,9 +1,12 @@
-"""Every subtitle format is read into these records."""
+"""Every format of subtitles or transcripts is read into these records."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from how2.processing.text.writing import visible
+
+# Speech has more characters than this per second, and fewer per millisecond.
+_MIN_CHARS_PER_SECOND = 0.05
 
 
 class Cue(NamedTuple):
@@ -26,9 +29,43 @@ class Subtitles(NamedTuple):
     automatic: bool = False
 
 
+class TranscriptCues(NamedTuple):
+    """These are a transcript's cues, whose times count only if `is_timed`. `automatic` is a recogniser's."""
+
+    cues: list[Cue]
+    is_timed: bool = True
+    automatic: bool = False
+
+
 def count_chars(text: str) -> int:
     """Return the number of characters other than spaces, which line wrapping does not change."""
     return sum(map(len, text.split()))
+
+
+def clock_seconds(clock: str) -> float:
+    """Return the seconds in a time such as `1:02:03.5` or `2:03,5`."""
+    parts = clock.replace(",", ".").split(":")
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+
+
+def fill_times(spans: Sequence[tuple[float | None, float | None]]) -> list[tuple[float, float]]:
+    """Return each (start, end). A missing start is the last known time, and a missing end the next."""
+    starts, latest = [], 0.0
+    for start, end in spans:
+        starts.append(latest if start is None else max(start, 0.0))
+        latest = max(starts[-1], end or 0.0)
+    filled, following = [], 0.0
+    for start, (given, end) in zip(reversed(starts), reversed(spans), strict=True):
+        filled.append((start, max(start, following if end is None else end)))
+        following = filled[-1][1] if given is None else start
+    return filled[::-1]
+
+
+def units_per_second(cues: Sequence[Cue]) -> int:
+    """Return 1 for cues timed in seconds, and 1000 if their pace shows that they count milliseconds."""
+    length = sum(cue.end - cue.start for cue in cues)
+    chars = sum(count_chars(cue.text) for cue in cues if cue.end > cue.start)
+    return 1000 if chars < _MIN_CHARS_PER_SECOND * length else 1
 
 
 def cue_from_pieces(

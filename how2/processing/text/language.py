@@ -1,4 +1,4 @@
-"""Language identification catches text in the wrong language, and separates bilingual subtitles."""
+"""Identify a text's language, to catch the wrong one and to separate bilingual subtitles."""
 
 import re
 from collections import Counter
@@ -12,11 +12,11 @@ from langcodes import Language
 from how2.common.errors import Unusable
 from how2.processing.text.cues import Cue
 
-_FEWEST_LETTERS = 40
-_PASSAGE_LENGTH = 300
-_PASSAGES = 12
+_MIN_LETTERS = 40
+_PASSAGE_CHARS = 300
+_MAX_PASSAGES = 12
 # A language is ruled out when another is this many times as probable.
-_ODDS = 100
+_RULE_OUT_ODDS = 100
 # The identifier and the word lists know these languages by other codes.
 _ALIASES = {"nb": "no", "fil": "tl"}
 # The identifier mistakes these for a standard language, which is the one to name to a user.
@@ -55,7 +55,7 @@ def check_language(text: str, expected: str) -> None:
 
 def foreign_language(text: str, expected: str) -> str | None:
     """Return the language that nearly all of the text is surely in, or None if it may be the expected."""
-    if sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
+    if sum(map(str.isalpha, text)) < _MIN_LETTERS:
         return None
     passages = _passages(text)
     found = Counter(filter(None, (_surely_other(passage, expected) for passage in passages)))
@@ -88,7 +88,7 @@ def keep_language(cues: Sequence[Cue], language: str) -> Sequence[Cue]:
 
     def is_wanted(line: str, number: int, count: int) -> bool:
         ours, theirs = _compare(line, language, other)
-        if max(ours, theirs) > _ODDS * min(ours, theirs):
+        if max(ours, theirs) > _RULE_OUT_ODDS * min(ours, theirs):
             return ours > theirs
         return count == 1 or (2 * number + 1 > count if top else 2 * number + 1 < count)
 
@@ -107,24 +107,24 @@ def _screens(cues: Sequence[Cue]) -> list[tuple[list[Cue], list[str]]]:
 
 
 def _compare(line: str, language: str, other: str) -> tuple[float, float]:
-    shares = _probabilities(line)
+    shares = language_probabilities(line)
     return _share(shares, language), _share(shares, other)
 
 
 def _passages(text: str) -> list[str]:
     """Return samples from all over the text, so that a foreign greeting or song does not decide."""
-    count = min(_PASSAGES, max(1, len(text) // _PASSAGE_LENGTH))
+    count = min(_MAX_PASSAGES, max(1, len(text) // _PASSAGE_CHARS))
     step = len(text) // count
-    return [text[index * step :][: min(step, 2 * _PASSAGE_LENGTH)] for index in range(count)]
+    return [text[index * step :][: min(step, 2 * _PASSAGE_CHARS)] for index in range(count)]
 
 
 def _surely_other(text: str, expected: str) -> str | None:
     """Return the text's most probable language, if that rules out the expected one."""
-    shares = _probabilities(text)
+    shares = language_probabilities(text)
     [(best, probability)] = shares.most_common(1)
     # "zxx" is the code for text in no language at all.
     is_comparable = base_language(expected) in shares and best != "zxx"
-    return best if is_comparable and probability > _ODDS * _share(shares, expected) else None
+    return best if is_comparable and probability > _RULE_OUT_ODDS * _share(shares, expected) else None
 
 
 def _share(shares: Counter[str], code: str) -> float:
@@ -133,7 +133,8 @@ def _share(shares: Counter[str], code: str) -> float:
     return sum(shares[each] for each in {language}.union(*(near for near in _CONFUSABLE if language in near)))
 
 
-def _probabilities(text: str) -> Counter[str]:
+def language_probabilities(text: str) -> Counter[str]:
+    """Return the probability that a text is in each language, by its code."""
     shares: Counter[str] = Counter()
     for language, probability in _identifier().rank(text.lower()):
         shares[_VARIETIES.get(language, language)] += probability

@@ -1,4 +1,4 @@
-"""Models are trained on two forms of text: normalised words and Penn Treebank tokens."""
+"""Normalise text for training and scoring: as words without punctuation, or as Penn Treebank tokens."""
 
 import re
 import unicodedata
@@ -28,23 +28,28 @@ _FINAL_STOP = re.compile(r"(?<!\S)(\S*[^\s.])\.(?!\S)")
 _ABBREVIATION = re.compile(r"(?:[^\W\d_]\.)+[^\W\d_]|mrs?|ms|dr|st|jr|vs")
 
 
-def normalise(text: str, *, language: str = "en") -> str:
+def normalise(text: str, *, language: str) -> str:
     """Return lower-case words without punctuation at their ends, as in How2's recognition references.
 
     What is inside a word stays (`it's`, `1/2`, `warm-up`), and so do a leading `$` and a trailing `%`.
     In scripts without spaces, the marks inside a run of words go too, and leave no space.
     """
-    if base_language(language) in ("tr", "az"):
-        text = unicodedata.normalize("NFC", text).translate(_TURKIC_CAPITALS)
     if not text.isascii():
         text = _SEPARATOR.sub(_separation, visible(text).translate(_ARMENIAN_MARKS))
-    words = _ELLIPSIS.sub(" ", _lower_case(text)).split()
+    words = _ELLIPSIS.sub(" ", lower_case(text, language)).split()
     return " ".join(filter(None, [word if word.isalnum() else _trimmed(word) for word in words]))
 
 
-def word_tokens(text: str) -> list[str]:
+def word_tokens(text: str, *, language: str) -> list[str]:
     """Return lower-case Penn Treebank tokens: `Don't stop.` gives `do`, `n't`, `stop` and `.`."""
-    return [token for word in _lower_case(text).split() for token in _tokens(word)]
+    return [token for word in lower_case(text, language).split() for token in _tokens(word)]
+
+
+def lower_case(text: str, language: str) -> str:
+    """Return text in NFC with straight quotes, in its language's lower case: Turkish `I` gives `ı`."""
+    if base_language(language) in ("tr", "az"):
+        text = unicodedata.normalize("NFC", text).translate(_TURKIC_CAPITALS)
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower()).translate(_STRAIGHT)
 
 
 @lru_cache(1 << 16)
@@ -59,10 +64,6 @@ def _tokens(word: str) -> list[str]:
 def _separation(mark: regex.Match[str]) -> str:
     before, after = mark.string[mark.start() - 1 : mark.start()], mark.string[mark.end() : mark.end() + 1]
     return "" if is_unspaced(before) and is_unspaced(after) else " "
-
-
-def _lower_case(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower()).translate(_STRAIGHT)
 
 
 def _trimmed(word: str) -> str:

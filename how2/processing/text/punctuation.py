@@ -1,4 +1,4 @@
-"""These rules tell the end of a sentence from an abbreviation."""
+"""Tell the end of a sentence from an abbreviation, by each language's rules."""
 
 import regex
 
@@ -21,7 +21,7 @@ _BEFORE_NAMES = word_set("dr st jr sr ft ave blvd rd inc ltd co corp dept ph.d")
 _UNITS = word_set("etc oz lb lbs tsp tbsp tbs qt pt gal min mins sec hr hrs yd cm mm kg ml mph in sq")
 _BEFORE_NUMBERS = word_set("no nos fig vol pp ch jan feb mar apr aug sep sept oct nov dec")
 
-_LONGEST_ABBREVIATION = 5
+_MAX_ABBREVIATION_CHARS = 5
 _FOREIGN_TITLES = word_set("Dr Dra Prof Mr Mrs Mme Mlle Sr Sra Srta Hr Fr M St")
 _FOREIGN_BEFORE_NUMBERS = word_set("no nr núm art abs abb kap fig pp ca vol tel")
 # These languages write "3rd" as "3.".
@@ -101,12 +101,8 @@ class Punctuation:
         function_word_follows = not goes_on and self.is_function_word(following)
         if stem in _TITLES or (stem in _BEFORE_NUMBERS and following.lstrip(_OPENERS)[:1].isdigit()):
             return False
-        if (
-            len(stem) == 1
-            and self.cased
-            and before.islower()
-            and not _ENGLISH_INITIALS.fullmatch(following[:-1])
-        ):
+        initial_follows = _ENGLISH_INITIALS.fullmatch(following[:-1])
+        if len(stem) == 1 and self.cased and before.islower() and not initial_follows:
             # In lessons a lone letter is far more often a chord, a vitamin or an axis than an initial.
             return not goes_on
         if stem in _BEFORE_NAMES or _ENGLISH_INITIALS.fullmatch(stem):
@@ -120,7 +116,7 @@ class Punctuation:
         if (stem if self.cased else stem.title()) in _FOREIGN_TITLES:
             return False
         # No list has every abbreviation, so a short word before one in lower case is taken for one.
-        if self._is_lower_case(following) and len(stem) <= _LONGEST_ABBREVIATION:
+        if self._is_lower_case(following) and len(stem) <= _MAX_ABBREVIATION_CHARS:
             return False
         if following[:1].isdigit() and stem.lower() in _FOREIGN_BEFORE_NUMBERS:
             return False

@@ -1,4 +1,4 @@
-"""Cues are joined and split into full sentences."""
+"""Split the words of subtitle cues into sentences."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -7,28 +7,30 @@ from how2.processing.text.cues import Cue
 from how2.processing.text.language import keep_language
 from how2.processing.text.punctuation import Punctuation
 from how2.processing.text.vocabulary import Vocabulary, bare, vocabulary_of
-from how2.processing.text.words import CueWord, spoken_words
+from how2.processing.text.words import CueWord, join_words, spoken_words
 from how2.processing.text.writing import COMMAS, is_cased, is_unspaced
 from how2.records import Sentence
 
 Words = list[CueWord]
 
-# No sentence is longer than this. The longest in How2's val set has 103 words.
+# The longest sentence in How2's val set has 103 words.
 MAX_WORDS = 150
 MAX_SECONDS = 90.0
 
-# These are seconds. A pause separates unpunctuated phrases; a silence separates even single words.
-_PAUSE = 0.5
-_SILENCE = 1.5
-# After this, a capital starts a new sentence even if the last one lacks its full stop.
-_LONG_SILENCE = 4.0
-_FEWEST_WORDS = 3
-# Unpunctuated text comes in pieces of about the length of How2's sentences, which average 18 words.
-_PHRASE_WORDS = 25
-_PHRASE_SECONDS = 15.0
-# These are the most words that pass for a sentence without any comma, with a capital and without one.
-_LONGEST_WITHOUT_COMMAS = 120
-_LONGEST_IN_LOWER_CASE = 60
+# A pause of this length separates unpunctuated phrases.
+_PAUSE_SECONDS = 0.5
+# A pause of this length separates even single words.
+_SILENCE_SECONDS = 1.5
+# After a pause of this length, a capital starts a sentence even if the last one lacks its full stop.
+_LONG_SILENCE_SECONDS = 4.0
+_MIN_PHRASE_WORDS = 3
+# Unpunctuated text is cut to about the length of How2's sentences, which average 18 words.
+_MAX_PHRASE_WORDS = 25
+_MAX_PHRASE_SECONDS = 15.0
+# A longer run without a comma is unpunctuated text, even if a full stop ends it.
+_MAX_WORDS_WITHOUT_COMMA = 120
+# The same limit for a run that lacks its capital or its full stop.
+_MAX_WORDS_IN_LOWER_CASE = 60
 
 _COMMAS = tuple(COMMAS)
 _UNFINISHED = (*COMMAS, ":", ".", "-")
@@ -75,11 +77,6 @@ def sentence_words(cues: Sequence[Cue], language: str, duration: float | None = 
     words = spoken_words(keep_language(cues, language), vocabulary, duration)
     punctuation = Punctuation(vocabulary, is_cased("".join(word.text for word in words)))
     return list(_Splitter(words, punctuation).split())
-
-
-def join_words(words: Words) -> str:
-    """Return words as running text."""
-    return "".join(word.text if word.joined else f" {word.text}" for word in words).lstrip()
 
 
 def _count(first: CueWord, last: CueWord) -> float:
@@ -142,7 +139,7 @@ class _Splitter:
             lacks_its_stop = (
                 self._has_lower_case_cues and punctuation.is_function_word(word.text) and following.islower()
             )
-            return self._omits_stops or lacks_its_stop or word.start - before.end >= _LONG_SILENCE
+            return self._omits_stops or lacks_its_stop or word.start - before.end >= _LONG_SILENCE_SECONDS
         # "I" always has a capital, but where full stops are left out it opens a sentence more often than not.
         is_i = word.text[0] == "I" and bare(word.text) == "i"
         return self._omits_stops and is_i and not punctuation.is_function_word(before.text)
@@ -174,22 +171,24 @@ class _Splitter:
         )
 
     def _has_sentence_length(self, run: Words) -> bool:
-        """A stray full stop after minutes of bare words does not make them a sentence."""
+        """Return whether a run is short enough: a stray full stop does not make a sentence."""
         commas = sum(word.text.endswith(_COMMAS) for word in run)
         is_plain = run[0].text.islower() or not self._punctuation.has_stop(run[-1].text)
-        longest = _LONGEST_IN_LOWER_CASE if is_plain else _LONGEST_WITHOUT_COMMAS
+        longest = _MAX_WORDS_IN_LOWER_CASE if is_plain else _MAX_WORDS_WITHOUT_COMMA
         return _count(run[0], run[-1]) <= min(longest + 40 * commas, MAX_WORDS)
 
     def _split_at_pauses(self, run: Words) -> Iterator[Words]:
-        limits = _PHRASE_WORDS, _PHRASE_SECONDS, self._punctuation.vocabulary
+        limits = _MAX_PHRASE_WORDS, _MAX_PHRASE_SECONDS, self._punctuation.vocabulary
         first = 0
         for index in range(1, len(run)):
             before, word = run[index - 1], run[index]
             pause = word.start - before.end
-            is_phrase = _count(run[first], before) >= _FEWEST_WORDS
+            is_phrase = _count(run[first], before) >= _MIN_PHRASE_WORDS
             # Within a cue, a pause after "the" is a hesitation.
-            is_break = pause >= _PAUSE and (word.opens_cue or bare(before.text) not in self._non_final)
-            if pause >= _SILENCE or (is_phrase and (is_break or self._opens_sentence(before, word))):
+            is_break = pause >= _PAUSE_SECONDS and (
+                word.opens_cue or bare(before.text) not in self._non_final
+            )
+            if pause >= _SILENCE_SECONDS or (is_phrase and (is_break or self._opens_sentence(before, word))):
                 yield from _shorten(run[first:index], *limits)
                 first = index
         yield from _shorten(run[first:], *limits)
@@ -218,7 +217,7 @@ def _shorten(words: Words, max_words: float, max_seconds: float, vocabulary: Voc
 def _cut_quality(words: Words, first: int, cut: int, limit: int, vocabulary: Vocabulary) -> float:
     before, word = words[cut - 1], words[cut]
     at_mark = before.text.endswith(_BREAKS)
-    leaves_a_stub = min(_count(words[first], before), _count(word, words[-1])) < _FEWEST_WORDS
+    leaves_a_stub = min(_count(words[first], before), _count(word, words[-1])) < _MIN_PHRASE_WORDS
     return (
         2.0 * at_mark
         + 3.0 * min(max(word.start - before.end, 0.0), 1.0)

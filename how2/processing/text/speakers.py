@@ -1,11 +1,11 @@
-"""Labels such as `JANE:` name a speaker, and marks such as `>>` say that another one begins.
+"""Find speaker labels such as `JANE:`, and turn marks such as `>>`.
 
 Like notes, they are overwritten in place: see unspoken.py.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from how2.processing.text.unspoken import (
     CUE_BREAK,
@@ -51,13 +51,20 @@ _LABEL = re.compile(
     rf"((?:(?<=[.?!] )[A-Z]{{2,24}}[\n{CUE_BREAK}](?=[A-Z]{{2}}))?{NAME})"
     rf"(?: ?\([^()]{{1,40}}\)|[ {NOTE}]{{1,60}})? ?:(?:(?!\S)|(?=[A-Z][a-z']))"
 )
-_BRACKETED_LABEL = re.compile(rf"{LINE_START}(- ?|>> ?)?(\[({NAME})\])(:?)(?=\s?[^\s\[])")
+BRACKETED_NAME = rf"[\[(<{{]{NAME}(?: \?)?[\])>}}]"
+_BRACKETED_LABEL = re.compile(rf"{LINE_START}(- ?|>> ?)?({BRACKETED_NAME})(:?)(?=\s{{0,3}}[^\s\[])")
+_NUMBERED_SPEAKER = re.compile(r"(?:speaker|spk)[ _-]?(?:\d+|\?|\b[a-z])", re.IGNORECASE)
+# Labels that open this share of the lines or cues are the text's way of naming speakers.
+_MIN_LABELLED_SHARE = 0.6
 # In a meeting's transcript, a name is whatever the participant typed.
 _DISPLAY_NAME = re.compile(
     rf"(?:{LINE_START}|(?<={TURN} ))([^\s{TURN}:：][^\n{CUE_BREAK}:：]{{0,60}})(?::(?= )|：)"
 )
-_BRACKETS = re.compile(rf"\([^()]*\)|{NOTE}+")
-_PRONOUNS = re.compile(r"\((?:s?he|they) ?/", re.IGNORECASE)
+_BRACKETS = re.compile(rf"\([^()]*\)|\[[^\[\]]*\]|{NOTE}+")
+# A meeting app adds this to tell apart two participants of one name.
+_NAMESAKE = re.compile(r" ?\(\d{1,2}\)$")
+# Only a display name has pronouns, such a number, or a masked tag after `Surname, Name`.
+_SURELY_A_NAME = re.compile(rf"\((?i:s?he|they) ?/|{_NAMESAKE.pattern}|^\w+, \w[^{NOTE}]*{NOTE}")
 
 # This is a label's start and end in the text, and the speaker's name.
 Label = tuple[int, int, str]
@@ -91,7 +98,7 @@ def is_name(text: str, vocabulary: Vocabulary) -> bool:
 
 
 def _opens_turn(match: re.Match[str]) -> bool:
-    """A dash before a lower-case word only carries a sentence on."""
+    """Return whether a mark opens a turn. A dash before a lower-case word only carries a sentence on."""
     return match[0].startswith(">") or not context(match)[1].lstrip()[:1].islower()
 
 
@@ -114,21 +121,24 @@ def _reads_as_speech(name: str, vocabulary: Vocabulary) -> bool:
 
 
 def _bracketed_labels(text: str) -> Iterator[Label]:
-    """Yield labels such as `- [Ana] Hello`, which differ from notes only in how they are used."""
-    found = [
-        match
-        for match in _BRACKETED_LABEL.finditer(text)
-        if _is_capitalised(match[3]) and not SOUND.search(match[3])
-    ]
-    counts = Counter(match[3] for match in found)
-    in_turns = sum(count > 1 for count in counts.values()) > 1
+    """Yield labels such as `- [Ana] Hello` and `(speaker 0) Hi`, which only their use tells from notes."""
+    found = [match for match in _BRACKETED_LABEL.finditer(text) if not SOUND.search(match[2])]
+    counts = Counter(match[2][1:-1] for match in found)
+    in_turns = sum(count > 1 and _is_capitalised(name) for name, count in counts.items()) > 1
+    # A cue often has two lines, and a transcript's paragraph may have many.
+    turns = max(text.count(CUE_BREAK) + 1, text.count("\n") / 2)
+    take_turns = 1 < len(counts) < len(found) and len(found) >= _MIN_LABELLED_SHARE * turns
     for match in found:
-        dash, _, name, colon = match.groups()
+        dash, name, colon = match[1], match[2][1:-1], match[3]
+        if _NUMBERED_SPEAKER.fullmatch(name) or take_turns:
+            yield match.start(2), match.end(), name
+            continue
+        # In other brackets, or in lower case, a name is too much like a note or an aside.
+        if match[2][0] != "[" or not _is_capitalised(name):
+            continue
         # "[Sighs]" and "[Sizzling]" are notes, even after a dash.
         may_be_note = counts[name] == 1 and name.lower().endswith(("s", "ing"))
-        is_role = not _ROLES.isdisjoint(
-            re.split("[ _]", name.lower())[-1:] + re.findall("^speaker", name.lower())
-        )
+        is_role = re.split("[ _]", name.lower())[-1] in _ROLES or name.lower().startswith("speaker")
         if colon or is_role or (dash and not may_be_note) or (in_turns and counts[name] > 1):
             yield match.start(2), match.end(), name
 
@@ -136,10 +146,10 @@ def _bracketed_labels(text: str) -> Iterator[Label]:
 def _display_names(text: str, vocabulary: Vocabulary) -> Iterator[Label]:
     """Yield labels of any form, such as `pat (she/her):`, if the text is plainly labelled in this way."""
     found = [(match, _BRACKETS.sub("", match[1]).strip()) for match in _DISPLAY_NAME.finditer(text)]
-    found = [(match, name) for match, name in found if _may_be_display_name(name, vocabulary)]
+    found = [(match, name) for match, name in found if may_be_display_name(name, vocabulary)]
     counts = Counter(name for _, name in found)
-    regulars = {name for match, name in found if counts[name] > 1 or _PRONOUNS.search(match[1])}
-    labels_most_cues = len(found) >= 0.6 * (text.count(CUE_BREAK) + 1)
+    regulars = {name for match, name in found if counts[name] > 1 or _SURELY_A_NAME.search(match[1])}
+    labels_most_cues = len(found) >= _MIN_LABELLED_SHARE * (text.count(CUE_BREAK) + 1)
     # A name that comes only once is still no speech if it lacks the capital that the words after it have.
     sure = sum(
         name in regulars or (name[0].islower() and context(match)[1].lstrip()[:1].isupper())
@@ -149,11 +159,24 @@ def _display_names(text: str, vocabulary: Vocabulary) -> Iterator[Label]:
         regulars = set(counts)
     elif len(regulars) < 2:
         return
-    yield from ((*match.span(), name) for match, name in found if name in regulars)
+    spelled = plain_names(match[1] for match, name in found if name in regulars)
+    yield from ((*match.span(), spelled[match[1]]) for match, name in found if name in regulars)
 
 
-def _may_be_display_name(name: str, vocabulary: Vocabulary) -> bool:
+def plain_names(labels: Iterable[str]) -> dict[str, str]:
+    """Return each label without its parts in brackets, except for a number that tells namesakes apart."""
+    parts = {label: (_BRACKETS.sub("", label).strip(), "".join(_NAMESAKE.findall(label))) for label in labels}
+    bearers = Counter(name for name, _ in set(parts.values()))
+    return {label: name + number if bearers[name] > 1 else name for label, (name, number) in parts.items()}
+
+
+def may_be_display_name(name: str, vocabulary: Vocabulary) -> bool:
+    """Return whether a few words could be what a participant typed as a name, in any case and form."""
+    name = _BRACKETS.sub("", name).strip()
     words = _spoken_words(name)
+    # In a directory's `Surname, Name`, the surname may be any word.
+    if re.fullmatch(r"\w+, \w[\w. ]*", name) and name.istitle():
+        return len(words) <= 4
     function_words = sum(word in vocabulary.function_words for word in words)
     # One of a name's two words may happen to be a function word, as in "An Li".
     if name.istitle() and len(words) == 2 and not _has_lead_in(words, vocabulary):

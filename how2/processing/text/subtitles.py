@@ -1,9 +1,12 @@
-"""A subtitle file of any supported format is read into cues, in order of time and without repeats."""
+"""Read a subtitle file of any supported format into cues, in order of time and without repeats."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+from msgspec import DecodeError
 
 from how2.common.errors import How2Error, Unusable
 from how2.common.files import decode_text
@@ -11,6 +14,7 @@ from how2.processing.text.cues import Subtitles
 from how2.processing.text.formats import MAX_BYTES
 from how2.processing.text.language import base_language
 from how2.processing.text.readers.corpora import STM_LINE, read_stm
+from how2.processing.text.readers.documents import word_markup
 from how2.processing.text.readers.ssa_sami import read_sami, read_substation
 from how2.processing.text.readers.ttml import read_ttml
 from how2.processing.text.readers.webvtt import SBV_TIMING, read_sbv, read_subrip, read_webvtt
@@ -38,7 +42,7 @@ _FORMATS: list[tuple[str, re.Pattern[str], Callable[[str], Subtitles]]] = [
 ]
 # Prose may hold an arrow or a few numbers, so a transcript needs surer signs to be taken for subtitles.
 _SURELY_SUBTITLES = re.compile(
-    rf"\A(?:WEBVTT|\[Script Info\]|(?:\d+\s+)?[\d:.,]+ ?--> ?[\d:.,]+[ \t]*\n|{SBV_TIMING.pattern})",
+    rf"\A(?:WEBVTT|\[Script Info\]|(?:\d+\s+)?\d+:[\d:.,]+ ?--> ?[\d:.,]+[ \t]*\n|{SBV_TIMING.pattern})",
     re.MULTILINE,
 )
 
@@ -66,7 +70,29 @@ def read_subtitles(path: Path, language: str = "en") -> Subtitles:
 
 
 def read_limited(path: Path, language: str) -> str:
-    """Return the text of a file of subtitles or a transcript, or raise `Unusable` with the cause."""
+    """Return the characters of a file of subtitles or a transcript, or raise `Unusable` with the cause.
+
+    A recipe's offsets index them, so markup stays, and a Word file gives its XML.
+    """
+    data = read_bytes(path)
+    try:
+        if path.suffix.lower() == ".docx":
+            return word_markup(data)
+        return decode_text(data, path.name, code_pages(language))
+    except ValueError as error:
+        raise Unusable("unreadable_subtitles", f"{path.name} is not valid Word: {error}.") from error
+    except How2Error as error:
+        raise Unusable("unreadable_subtitles", str(error)) from error
+
+
+def code_pages(language: str) -> tuple[str, ...]:
+    """Return the code pages in which Windows may have saved a language's text."""
+    own = (pages for pages, codes in _CODE_PAGES.items() if base_language(language) in codes.split())
+    return next(own, ("Windows-1252",))
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return the content of a file of subtitles or a transcript, or raise `Unusable` if it is too large."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -76,13 +102,7 @@ def read_limited(path: Path, language: str) -> str:
         ) from error
     if len(data) > MAX_BYTES:
         raise Unusable("subtitles_too_large", f"{path.name} is over the limit of {MAX_BYTES // 10**6} MB.")
-    pages = [
-        pages for pages, languages in _CODE_PAGES.items() if base_language(language) in languages.split()
-    ]
-    try:
-        return decode_text(data, path.name, *pages)
-    except How2Error as error:
-        raise Unusable("unreadable_subtitles", str(error)) from error
+    return data
 
 
 def is_subtitles(text: str) -> bool:
@@ -107,11 +127,11 @@ def _parse(text: str, name: str) -> Subtitles:
         raise Unusable(
             "html_subtitles", f"{name} is an HTML page, probably a server's error page. Download it again."
         )
-    kind, read = next(((kind, read) for kind, sign, read in _FORMATS if sign.search(content)), (None, None))
-    if read is None:
-        known = ", ".join(kind for kind, _, _ in _FORMATS)
-        raise Unusable("unreadable_subtitles", f"{name} is in none of the formats that are read: {known}.")
-    try:
-        return read(text)
-    except (ValueError, ArithmeticError, RecursionError) as error:
-        raise Unusable("unreadable_subtitles", f"{name} is not valid {kind}: {error}.") from error
+    for kind, sign, read in _FORMATS:
+        if sign.search(content):
+            try:
+                return read(text)
+            except (ValueError, ArithmeticError, RecursionError, ParseError, DecodeError) as error:
+                raise Unusable("unreadable_subtitles", f"{name} is not valid {kind}: {error}.") from error
+    known = ", ".join(kind for kind, _, _ in _FORMATS)
+    raise Unusable("unreadable_subtitles", f"{name} is in none of the formats that are read: {known}.")

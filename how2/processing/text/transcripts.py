@@ -1,48 +1,54 @@
-"""A plain transcript is read as people keep one: wrapped or not, with a title, labels or time stamps."""
+"""Read a transcript in any of the forms in which people keep one, and tell it from other files."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
 
+from msgspec import ValidationError
 from msgspec.structs import replace
 
 from how2.common.errors import Unusable
-from how2.processing.text.cues import Cue, count_chars
+from how2.processing.text.cues import Cue, TranscriptCues, count_chars
+from how2.processing.text.formats import LABEL_SUFFIX, PLAIN_SUFFIXES, TABLE_ROWS
+from how2.processing.text.marks import bracket_marks, tidy_layout
+from how2.processing.text.paragraphs import paragraph_cues
+from how2.processing.text.readers.chat import read_chat
 from how2.processing.text.readers.corpora import label_lines, read_labels
+from how2.processing.text.readers.documents import markdown_text, word_text
+from how2.processing.text.readers.players import LRC_HEADER, MICRODVD_LINE, read_lrc, read_microdvd
+from how2.processing.text.readers.recognisers import read_json
 from how2.processing.text.readers.stamps import read_stamped
+from how2.processing.text.readers.tables import count_words, read_table
+from how2.processing.text.readers.tiers import read_elan, read_textgrid
 from how2.processing.text.sentences import split_sentences
-from how2.processing.text.speakers import NAME, is_name, mask_speakers
-from how2.processing.text.subtitles import is_subtitles, parse_subtitles, read_limited
+from how2.processing.text.subtitles import is_subtitles, parse_subtitles, read_bytes, read_limited
 from how2.processing.text.vocabulary import Vocabulary, vocabulary_of
-from how2.processing.text.writing import COMMAS, SURE_STOPS, is_unspaced, is_upper_case, visible
+from how2.processing.text.writing import share, visible
 from how2.records import Sentence
 
 # Text without times is laid out at this many seconds per character, which `max_seconds` then goes by.
-_PACE = 0.07
+_SECONDS_PER_CHAR = 0.07
 
-_STOP = re.compile(rf"[.?!…{SURE_STOPS}][\"”’»)」\s]*$")
-_FULL_STOP = re.compile(r"\.(?![^\s\"”’»)])|[。।۔።։]")
-_HEADING = re.compile(r"#{1,6} [^#]*|[-=_*~ ]{3,}")
-_HEADER_FIELD = re.compile(
-    r"\W*(?:title|date|source|url|link|duration|length|language|channel|author|speakers|participants|video|file"
-    r"|transcript(?:ion)?|(?:episode|lecture|lesson|chapter|part) #?\d+)\W{0,2}(?::| [-–—] |$)"
-    r"|(?:episode|lecture|lesson|chapter|part) \d+\. [^.?!]+$|(?:recorded|published|uploaded) .*\d{4}$"
-    r"|https?://\S+$",
-    re.IGNORECASE,
-)
-_BYLINE = re.compile(rf"(?:[Bb]y|[Ww]ith) (?=[A-Z]){NAME}")
-_BOLD_LABEL = re.compile(r"^\*\*([^*:\n]{1,60})(?::\*\*|\*\*:)", re.MULTILINE)
-_LONGEST_TITLE = 100
-_NAME_LINE = re.compile(NAME)
-# A line break matters before a label, and inside a hyphenated word.
-_LABELLED_LINE = re.compile(r">>|[^:：]{1,60}[:：]")
+# A text without times is a note if it has no more words than this, and its media is much too long for them.
+_MAX_NOTE_WORDS = 7
+_MAX_SECONDS_PER_WORD = 4.0
+# Media of up to this many seconds may hold a single word.
+_MAX_CLIP_SECONDS = 12.0
+
+# Each format's suffixes, and how its text opens under any other suffix.
+_FORMATS = {
+    "TextGrid": ((".textgrid",), r'File type = "ooTextFile'),
+    "ELAN": ((".eaf",), r"(?:<\?xml[^<>]*>\s*)?<ANNOTATION_DOCUMENT"),
+    "CHAT": ((".cha",), r"@(?:UTF8|Begin)\b"),
+    "LRC": ((".lrc",), LRC_HEADER),
+    "MicroDVD": ((), MICRODVD_LINE),
+    "JSON": ((".json", ".jsonl"), r'\{\s*"(?:text|segments|systeminfo)"'),
+}
 
 # A file's first characters show what kind it is.
-_OPENING_LENGTH = 2000
+_OPENING_CHARS = 2000
 _OPENINGS = {
     "a README": r"\W*read ?me\b[^\n]{0,60}\n|(?=.{0,1000}\Z)(?:[^\n]*\n){0,3}"
     r"this (?:folder|directory|repo(?:sitory)?|archive|data ?set) (?:contains|holds|has)",
@@ -67,6 +73,8 @@ _LISTED_ITEM = re.compile(
     re.IGNORECASE,
 )
 _CODE_TOKEN = re.compile(r"[\\=_{}^@]|/.*/|[,;]\S.*[,;]\S")
+# In Markdown, these lines are headings, or the items of a list of keywords, links or tasks.
+_OUTLINE_LINE = re.compile(r"#{1,6} .*|\s*(?:[-*+]|\d+\.) (?!\W*\d+:\d\d|[^:]{1,40}:\W* \w).*(?<![.?!。\"”])")
 
 
 def read_transcript(
@@ -77,12 +85,13 @@ def read_transcript(
     video_id: str = "",
     language: str = "en",
     duration: float | None = None,
+    frame_rate: float | None = None,
 ) -> list[Sentence]:
-    """Return the sentences of a `.txt` or `.lab` file. The arguments are those of `split_sentences`.
+    """Return a transcript's sentences. The arguments are those of `split_sentences` and `read_cues`.
 
-    Their times are None, unless the file has time stamps. Raises `Unusable` if it holds no transcript.
+    Their times are None, unless the file has some. Raises `Unusable` if it holds no transcript.
     """
-    cues, is_timed = _read_cues(read_limited(path, language), path.name, vocabulary_of(language))
+    cues, is_timed, _ = read_cues(path, language, frame_rate)
     sentences = split_sentences(
         cues if is_timed else _evenly_paced(cues),
         max_words,
@@ -94,169 +103,135 @@ def read_transcript(
     )
     if not sentences:
         raise Unusable("empty_subtitles", f"{path.name} holds no spoken words.")
+    stated = {cue.speaker for cue in cues if cue.speaker}
+    for sentence in sentences:
+        sentence.speaker_origin = "field" if sentence.speaker in stated else None
     return sentences if is_timed else [replace(sentence, start=None, end=None) for sentence in sentences]
 
 
-def is_transcript(path: Path, language: str = "en") -> bool:
-    """Return whether a `.txt` or `.lab` file may hold speech, unlike a README, a list of URLs or a table.
+def check_transcript(path: Path, language: str, duration: float | None) -> TranscriptCues:
+    """Return a file's cues if they may be the speech of `duration` seconds of media, or raise `Unusable`."""
+    transcript = read_cues(path, language)
+    words = sum(count_words(cue.text) for cue in transcript.cues)
+    if not any(cue.text.strip() for cue in transcript.cues):
+        raise Unusable("not_a_transcript", f"{path.name} holds no spoken words.")
+    is_too_short = duration and duration > max(_MAX_CLIP_SECONDS, _MAX_SECONDS_PER_WORD * words)
+    # A table's row of any length may be a title or a description.
+    may_be_note = path.name == TABLE_ROWS or (
+        words <= _MAX_NOTE_WORDS and path.suffix.lower() != LABEL_SUFFIX
+    )
+    if is_too_short and may_be_note and not transcript.is_timed:
+        raise Unusable(
+            "not_a_transcript",
+            f"{path.name} looks like a note, with no times and too few words for {duration:.0f} s.",
+        )
+    return transcript
 
-    A file that cannot be read passes, so that `read_transcript` gets to say what is wrong with it.
-    """
+
+def read_cues(path: Path, language: str, frame_rate: float | None = None) -> TranscriptCues:
+    """Return a transcript's cues, or raise `Unusable`. The video's `frame_rate` is for MicroDVD."""
+    suffix = path.suffix.lower()
+    text = _normalised(read_limited(path, language))
+    readers: dict[str, Callable[[], TranscriptCues]] = {
+        "TextGrid": lambda: read_textgrid(text, language),
+        "ELAN": lambda: read_elan(text, language),
+        "CHAT": lambda: read_chat(text),
+        "LRC": lambda: read_lrc(text),
+        "MicroDVD": lambda: read_microdvd(text, frame_rate),
+        "JSON": lambda: read_json(text),
+    }
+    by_content = (kind for kind, (_, opening) in _FORMATS.items() if re.match(opening, text))
+    by_suffix = (kind for kind, (suffixes, _) in _FORMATS.items() if suffix in suffixes)
+    kind = next(by_content, None) or next(by_suffix, None)
     try:
-        cues, _ = _read_cues(read_limited(path, language), path.name, vocabulary_of(language))
-    except Unusable as error:
-        return error.reason != "not_a_transcript"
-    return bool(cues)
+        if kind:
+            transcript = readers[kind]()
+        elif suffix == ".sub" or is_subtitles(text):
+            return TranscriptCues(parse_subtitles(text, path.name).cues)
+        elif suffix in (".csv", ".tsv"):
+            transcript = _read_spreadsheet(text, language)
+        else:
+            transcript = _read_prose(_plain_text(path, text), language, suffix != LABEL_SUFFIX)
+    except (ValueError, ArithmeticError, RecursionError, ValidationError) as error:
+        form = f" in {kind}" if kind else ""
+        raise Unusable("not_a_transcript", f"{path.name} is not a transcript{form}: {error}.") from error
+    cues = bracket_marks(transcript.cues)
+    return transcript._replace(cues=sorted(cues, key=lambda cue: cue.start) if transcript.is_timed else cues)
 
 
-def _read_cues(text: str, name: str, vocabulary: Vocabulary) -> tuple[list[Cue], bool]:
-    """Return a transcript's cues, and whether they have times."""
-    text = visible(unicodedata.normalize("NFC", text)).strip()
+def _normalised(text: str) -> str:
+    """Return a text without invisible characters, spaces at the ends of lines, or a code fence around it."""
+    lines = visible(unicodedata.normalize("NFC", text)).replace("\xa0", " ").split("\n")
+    text = "\n".join(line.rstrip(" ") for line in lines).strip(" \n")
+    return fenced[1] if (fenced := re.fullmatch(r"```\w*\n([^`]*)\n```", text)) else text
+
+
+def _plain_text(path: Path, content: str) -> str:
+    """Return a file's text without the markup of Word or Markdown."""
+    if path.suffix.lower() in PLAIN_SUFFIXES:
+        return content
+    if path.suffix.lower() == ".docx":
+        return _normalised(word_text(read_bytes(path)))
+    if share(_OUTLINE_LINE.fullmatch(line.rstrip()) for line in content.split("\n") if line.strip()) > 0.6:
+        raise ValueError("it looks like an outline or a list")
+    if _is_readme(content):
+        raise ValueError("it looks like a README")
+    return markdown_text(content)
+
+
+def _read_spreadsheet(text: str, language: str) -> TranscriptCues:
+    if found := read_table(text, vocabulary_of(language)) or read_labels(label_lines(text)):
+        return found
+    raise ValueError("it needs a column called text, beside one called start or speaker")
+
+
+def _read_prose(text: str, language: str, may_have_title: bool) -> TranscriptCues:
+    """Return the cues of a plain text, which may be labels, a table, or paragraphs with or without stamps."""
+    vocabulary = vocabulary_of(language)
     if is_subtitles(text):
-        return parse_subtitles(text, name).cues, True
-    text = _BOLD_LABEL.sub(r"\1:", text)
-    lines = label_lines(text)
-    try:
-        timed = read_labels(lines) or read_stamped(text, vocabulary)
-    except ValueError as error:
-        raise Unusable("not_a_transcript", f"{name} is not a transcript: {error}.") from error
-    if kind := _other_kind("\n".join(cue.text for cue in timed[0]) if timed else "\n".join(lines)):
-        raise Unusable("not_a_transcript", f"{name} is not a transcript: it looks like {kind}.")
-    return timed or (list(_paragraph_cues(lines, vocabulary)), False)
+        return TranscriptCues(parse_subtitles(text).cues)
+    tidied = tidy_layout(text)
+    lines = label_lines(tidied)
+    found = (
+        read_labels(lines)
+        or read_table(tidied, vocabulary, "\t|")
+        or _read_saved_as_csv(tidied, vocabulary)
+        or read_stamped(tidied, vocabulary)
+    )
+    if kind := _other_kind("\n".join(cue.text for cue in found.cues) if found else text.strip()):
+        raise ValueError(f"it looks like {kind}")
+    return found or TranscriptCues(list(paragraph_cues(lines, vocabulary, may_have_title)), is_timed=False)
+
+
+def _read_saved_as_csv(text: str, vocabulary: Vocabulary) -> TranscriptCues | None:
+    """Return the cues of a timed table with commas or semicolons. Prose has those too, and stray quotes."""
+    with suppress(ValueError):
+        return read_table(text, vocabulary, ";,", needs_spans=True)
+    return None
+
+
+def _is_readme(text: str) -> bool:
+    return len(_README_SECTION.findall(text)) >= 2
 
 
 def _other_kind(text: str) -> str | None:
     """Return what a text is, if it plainly is not a record of speech."""
     for kind, opening in _OPENINGS.items():
-        if re.match(opening, text[:_OPENING_LENGTH], re.IGNORECASE | re.DOTALL):
+        if re.match(opening, text[:_OPENING_CHARS], re.IGNORECASE | re.DOTALL):
             return kind
-    if len(_README_SECTION.findall(text)) >= 2:
+    if _is_readme(text):
         return "a README"
     lines = [line.strip() for line in text.split("\n") if line.strip() and not line.startswith("#")]
-    if _share(len(line) < 300 and _LISTED_ITEM.fullmatch(line) for line in lines) > 0.6:
+    if share(len(line) < 300 and _LISTED_ITEM.fullmatch(line) for line in lines) > 0.6:
         return "a list of URLs or files"
-    if _share(_CODE_TOKEN.search(token[:200]) and token.isascii() for token in text.split()) > 0.5:
+    if share(_CODE_TOKEN.search(token[:200]) and token.isascii() for token in text.split()) > 0.5:
         return "a table or code"
     return None
-
-
-def _share(facts: Iterable[object]) -> float:
-    return fmean([bool(fact) for fact in facts] or [False])
 
 
 def _evenly_paced(cues: list[Cue]) -> list[Cue]:
     paced, clock = [], 0.0
     for cue in cues:
-        start, clock = clock, clock + _PACE * count_chars(cue.text)
-        paced.append(cue._replace(start=start, end=clock))
+        start, clock = clock, clock + _SECONDS_PER_CHAR * count_chars(cue.text)
+        paced.append(cue._replace(start=start, end=clock, word_times=()))
     return paced
-
-
-def _paragraph_cues(lines: list[str], vocabulary: Vocabulary) -> Iterator[Cue]:
-    """Yield a cue for each paragraph, or for each line where the lines are not merely wrapped."""
-    lines = [" ".join(line.split()) for line in lines]
-    text = "\n".join(lines)
-    is_punctuated = 400 * len(_FULL_STOP.findall(text)) >= len(text)
-    lines = _without_headings(lines, is_punctuated, vocabulary)
-    is_wrapped = _is_wrapped(lines, is_punctuated)
-    # In a screenplay's layout, a name has a line of its own.
-    counts = Counter(
-        line for line in lines if is_punctuated and _NAME_LINE.fullmatch(line) and line[-1] != "."
-    )
-    names = {line for line, count in counts.items() if count > 1 and is_name(line, vocabulary)}
-    paragraphs: list[tuple[str | None, list[str]]] = []
-    last = ""
-    for before, line in pairwise(["", *lines]):
-        if line in names:
-            paragraphs.append((line, []))
-        elif line:
-            goes_on = last.endswith(tuple(COMMAS)) or (
-                is_punctuated and line[0].islower() and not _STOP.search(last)
-            )
-            if not paragraphs or not (last in names or goes_on or (is_wrapped and before)):
-                paragraphs.append((None, []))
-            paragraphs[-1][1].append(line)
-        last = line or last
-    for speaker, paragraph in paragraphs:
-        yield Cue(_unwrap(paragraph), 0.0, 0.0, speaker=speaker, opens_utterance=True)
-
-
-def _without_headings(lines: list[str], is_punctuated: bool, vocabulary: Vocabulary) -> list[str]:
-    """Return the lines less Markdown's headings, and less the title and header fields at the top."""
-    has_marked_title = bool(_HEADING.fullmatch(lines[0]))
-    lines = ["" if _HEADING.fullmatch(line) else line for line in lines]
-    if len(lines) > 2 and _BYLINE.fullmatch(lines[1]) and not lines[2]:
-        lines[1] = ""
-    filled = [index for index, line in enumerate(lines) if line]
-    for rank, (index, following) in enumerate(pairwise(filled[:10])):
-        line = lines[index]
-        is_field = _HEADER_FIELD.match(line) and len(line) <= _LONGEST_TITLE and not line.endswith(".")
-        may_be_title = rank == 0 and not has_marked_title
-        if not (is_field or (may_be_title and _is_title(lines, index, following, is_punctuated, vocabulary))):
-            break
-        lines[index] = ""
-    return lines
-
-
-def _is_title(
-    lines: list[str], index: int, following: int, is_punctuated: bool, vocabulary: Vocabulary
-) -> bool:
-    """Return whether the first line is short, has no stop, and is set off from the speech after it."""
-    line, rest = lines[index], lines[following:]
-    _, labels = mask_speakers(line, line, vocabulary)
-    is_speech = labels or line.endswith((":", *COMMAS)) or _STOP.search(line) or _FULL_STOP.search(line[8:])
-    if is_speech or len(line) > _LONGEST_TITLE or (line in rest and _NAME_LINE.fullmatch(line)):
-        return False
-    if following > index + 1:
-        # Where every line is a short paragraph without a stop, the first is a sentence like the others.
-        others_differ = len(rest[0]) > _LONGEST_TITLE or any(one and other for one, other in pairwise(rest))
-        return (
-            not rest[0][0].islower()
-            if is_punctuated
-            else others_differ or (rest[0].islower() and not line.islower())
-        )
-    # A wrapped line ends only where the next word does not fit.
-    had_room = len(line) + len(rest[0].split()[0]) + 1 < 0.9 * max(map(len, rest)) or is_unspaced(line)
-    is_title_case = _share(word[0].isupper() for word in line.split()) > 0.5 and rest[0].islower()
-    return had_room and (
-        (is_punctuated and not rest[0][0].islower() and not is_unspaced(line)) or is_title_case
-    )
-
-
-def _is_wrapped(lines: list[str], is_punctuated: bool) -> bool:
-    """Return whether lines end because they are full, and not because a sentence does."""
-    breaks = [(line, following) for line, following in pairwise(lines) if line and following]
-    if not breaks:
-        return True
-    # An unspaced script can be wrapped anywhere, so its full lines are all of one length.
-    if _share(is_unspaced(line) for line, _ in breaks) > 0.5:
-        return is_punctuated or (len(breaks) > 2 and len({len(line) for line, _ in breaks}) == 1)
-    if _share(" " not in line for line, _ in breaks) > 0.8:
-        return True
-    width = max(len(line) for line, _ in breaks)
-    is_full = (
-        _share(len(line) + len(following.split()[0]) + 1 > 0.9 * width for line, following in breaks) >= 0.8
-    )
-    is_full &= (40 <= width <= 130 and len(breaks) > 1) or len(breaks) >= 10
-    capitals = _share(following[0].isupper() for _, following in breaks) >= 0.8 and not is_upper_case(
-        "".join(lines)
-    )
-    if not is_punctuated:
-        return is_full and not capitals
-    return is_full or not (
-        (capitals and len(breaks) > 1) or _share(_STOP.search(line) for line, _ in breaks) >= 0.6
-    )
-
-
-def _unwrap(lines: list[str]) -> str:
-    """Return a paragraph with only those line breaks that can mean something."""
-    pieces = lines[:1]
-    for line, following in pairwise(lines):
-        matters = (
-            _STOP.search(line)
-            or line.endswith("-")
-            or is_unspaced(line[-1] + following[0])
-            or _LABELLED_LINE.match(following)
-        )
-        pieces += ["\n" if matters else " ", following]
-    return "".join(pieces)

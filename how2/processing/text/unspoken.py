@@ -1,34 +1,43 @@
-"""Subtitles show things that nobody says: sound notes, lyrics and the subtitler's credits.
+"""Mask what subtitles show but nobody says: sound notes, lyrics and the subtitler's credits.
 
 The text here is all of a video's cues, with CUE_BREAK between them. What is unspoken is overwritten, not cut
 out, so that the rest keeps its place and thereby its time.
 """
 
 import re
+from collections.abc import Callable
 
 from how2.processing.text.vocabulary import Vocabulary, bare, word_set
 from how2.processing.text.writing import SURE_STOPS, is_upper_case
 
 CUE_BREAK = "\x1e"
-# These overwrite a note, the sign of a new speaker, and the sign of speech that was not written down.
+# The mask of a sound note, lyrics or a credit.
 NOTE = "\x00"
+# The mask of a speaker's label or a turn mark.
 TURN = "\x01"
+# The mask of a sign such as `[bleep]`, for speech that was not written down.
 OMISSION = "\x02"
 
 LINE_START = rf"(?<![^\n{CUE_BREAK}])"
 _LINE_END = rf"(?![^\n{CUE_BREAK}])"
 _SENTENCE_END = re.compile(rf"(?:\A|[.?!…{SURE_STOPS}{TURN}]|--)[\"”»')\]\s{NOTE}]*\Z")
-_CONTEXT = 240
+_CONTEXT_CHARS = 240
 
 _OMISSION = re.compile(
     r"\[\s*_{2,}\s*\]|[\[(<{*]\s?(?:bleep(?:ed)?|censored|expletive(?: deleted)?|unk"
-    r"|(?:inaudible|indiscernible|unintelligible)[ \d:]{0,10})\s?[\])>}*]",
+    r"|(?:inaudible|indiscernible|unintelligible)[ \d:]{0,10})\s?[\])>}*]|\(\( *\)\)",
     re.IGNORECASE,
 )
 _LYRIC = rf"[^♪♫♬{CUE_BREAK}]"
+_NOISE_TAG = r"(?:\w{1,12}[_ -]?)?noise|breath(?:ing|s)?|(?:in|ex)hale|lip_?smack|cough\w*|laugh\w*|sil|pause"
 _NOTES = re.compile(
     # A short index, as in "row[0]", is spoken.
     r"(?!(?<=\w)\[[A-Za-z\d_]{1,2}\])\[[^\[\]]{0,200}\]|【[^【】]{0,200}】|［[^［］]{0,200}］"
+    # Transcribers put comments in double brackets and `(.)` for a pause. Corpora have their tags for noises.
+    rf"|\(\((?! ?(?:I|you|we)\b)[^()]{{1,200}}\)\)|(?<!\S)\((?:\.{{1,3}}|-{{1,3}})\)"
+    rf"|[<{{](?i:{_NOISE_TAG})[>}}]"
+    # Kana in brackets straight after kanji show how to read them.
+    r"|(?<=[一-鿿々])[(（《][ぁ-ゖァ-ヺー]{1,20}[)）》]|｜(?=[^｜《\s]{1,20}《)"
     # Lyrics lie between notes, run on into the next cue, or fill the cue that a note opens.
     rf"|[♪♫♬]{{1,3}}{_LYRIC}*[^♪♫♬\s][^\S{CUE_BREAK}]?[♪♫♬]+"
     rf"|{LINE_START}[♪♫♬] ?\w{_LYRIC}*{CUE_BREAK}{_LYRIC}*\w ?[♪♫♬](?![^{CUE_BREAK}])"
@@ -102,17 +111,14 @@ _CLAUSE = re.compile(
 
 def mask_notes(text: str) -> str:
     """Return the text with credits, lyrics and plain notes overwritten by NOTE, and bleeps by OMISSION."""
-    text = _OMISSION.sub(lambda match: mask(match[0], OMISSION), text)
-    text = _NOTES.sub(lambda match: mask(match[0], NOTE), text)
-    return _mask_capital_notes(_mask_credits(text))
+    text = _mask_matches(_NOTES, _OMISSION.sub(lambda match: mask(match[0], OMISSION), text), bool)
+    return _mask_capital_notes(_mask_matches(_CREDIT, text, _is_credit))
 
 
 def mask_asides(text: str, vocabulary: Vocabulary) -> str:
     """Return the text with its notes in round brackets, angle brackets or stars overwritten by NOTE."""
     all_caps = is_upper_case(text)
-    return _ASIDE.sub(
-        lambda match: mask(match[0], NOTE) if _is_note(match, all_caps, vocabulary) else match[0], text
-    )
+    return _mask_matches(_ASIDE, text, lambda match: _is_note(match, all_caps, vocabulary))
 
 
 def mask(text: str, sign: str) -> str:
@@ -122,8 +128,8 @@ def mask(text: str, sign: str) -> str:
 
 def context(match: re.Match[str]) -> tuple[str, str]:
     """Return the few lines of text before a match, and those after it."""
-    text = match.string
-    return text[max(0, match.start() - _CONTEXT) : match.start()], text[match.end() : match.end() + _CONTEXT]
+    text, (start, end) = match.string, match.span()
+    return text[max(0, start - _CONTEXT_CHARS) : start], text[end : end + _CONTEXT_CHARS]
 
 
 def follows_sentence(before: str) -> bool:
@@ -135,18 +141,15 @@ def _goes_on(after: str) -> bool:
     return after.lstrip(f" \n{CUE_BREAK}{NOTE}")[:1].islower()
 
 
-def _mask_credits(text: str) -> str:
-    return _CREDIT.sub(lambda match: mask(match[0], NOTE) if _is_credit(match) else match[0], text)
+def _mask_matches(pattern: re.Pattern[str], text: str, is_note: Callable[[re.Match[str]], bool]) -> str:
+    return pattern.sub(lambda match: mask(match[0], NOTE) if is_note(match) else match[0], text)
 
 
 def _is_credit(match: re.Match[str]) -> bool:
-    """A lesson may well speak of subtitles or translations, but then in a sentence."""
+    """Return whether a line is a credit, and not a sentence about subtitles or translations."""
     before, after = context(match)
     rest = match["rest"].strip()
-    is_first = not re.search(r"\w", before)
-    at_edge = (
-        is_first or not re.search(r"\w", after) or min(before.count(CUE_BREAK), after.count(CUE_BREAK)) < 2
-    )
+    at_edge = any(not re.search(r"\w", side) or side.count(CUE_BREAK) < 2 for side in (before, after))
     if match["advert"]:
         return True
     if match["address"]:
@@ -182,13 +185,11 @@ def _mask_capital_notes(text: str) -> str:
         return bool(_ACTION.search(line)) and follows_sentence(before) and not _goes_on(after)
 
     # A note that follows another comes after a sentence only once that one is masked.
-    for _ in range(2):
-        text = _CAPITAL_LINE.sub(lambda match: mask(match[0], NOTE) if is_note(match) else match[0], text)
-    return text
+    return _mask_matches(_CAPITAL_LINE, _mask_matches(_CAPITAL_LINE, text, is_note), is_note)
 
 
 def _is_note(match: re.Match[str], all_caps: bool, vocabulary: Vocabulary) -> bool:
-    """Brackets and stars hold notes, but also spoken asides, stressed words and code."""
+    """Return whether brackets or stars hold a note, and not a spoken aside, a stressed word or code."""
     content = match[0][1:-1].strip()
     words = [bare(word) for word in content.split()]
     before, after = context(match)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,38 +11,37 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
+from how2.common.console import progress
 from how2.common.errors import How2Error
 from how2.processing.features.archives import apply_cmvn, read_matrix
-from how2.tools.baselines.encoders import SPEECH_FEATURES, Padded
-from how2.tools.baselines.examples import Example
-from how2.tools.baselines.model import Model
-from how2.tools.baselines.network import Batch
+from how2.tools.baselines.examples import TaskExample
+from how2.tools.baselines.layers import SPEECH_FEATURES, Padded
+from how2.tools.baselines.model import EncoderDecoder, PaddedBatch
 from how2.workdir.folder import Workdir
 
-# Lengths are blurred by this share before sorting, so that each epoch mixes its batches anew.
+# Lengths are jittered by this share before bucketing, so that each epoch mixes its batches anew.
 _JITTER = 0.1
-_GPU_READERS = 4
+_MAX_LOADER_WORKERS = 4
 
 
-class Batches(Dataset[Batch]):
+class Batches(Dataset[PaddedBatch]):
     """A dataset of examples that is indexed by a list of positions and returns one padded batch."""
 
-    def __init__(self, workdir: Workdir, examples: Sequence[Example], model: Model) -> None:
+    def __init__(self, workdir: Workdir, examples: Sequence[TaskExample], model: EncoderDecoder) -> None:
         self.examples = examples
         self._root = workdir.root
         self._source, self._target, self._visual = model.source, model.target, model.visual
-        self._truncate = model.recipe.truncate
+        self._hparams = model.hparams
         # A description can run to pages, and each of its words keeps a step's attention in memory.
-        self._target_limit = model.recipe.max_output if model.task.summarises else None
+        self._target_limit = model.hparams.max_output if model.task.summarises else None
         self.lengths = np.array([self._length(example) for example in examples])
 
-    def __getitem__(self, positions: list[int]) -> Batch:
+    def __getitem__(self, positions: list[int]) -> PaddedBatch:
         chosen = [self.examples[position] for position in positions]
-        source = padded(map(self._read_source, chosen))
-        target = padded(map(self._read_target, chosen))
-        return Batch(
-            positions, source, target, padded(map(self._read_visual, chosen)) if self._visual else None
-        )
+        targets = (self._target.encode(each.target or "", self._target_limit) for each in chosen)
+        source, target = padded(map(self._read_source, chosen)), padded(map(torch.tensor, targets))
+        visual = padded(map(self._read_visual, chosen)) if self._visual else None
+        return PaddedBatch(positions, source, target, visual)
 
     def within(self, limit: int | None) -> NDArray[np.intp]:
         """Return the positions of the examples that have at most `limit` frames or tokens."""
@@ -58,33 +58,28 @@ class Batches(Dataset[Batch]):
         batches = _chunks(positions[np.argsort(jittered)], size)
         return [batches[number] for number in generator.permutation(len(batches))]
 
-    def load(self, plan: list[list[int]], device: torch.device) -> Iterable[Batch]:
-        """Yield the planned batches on a device.
+    def load(self, plan: list[list[int]], device: torch.device, label: str) -> Any:
+        """Return a progress bar over the planned batches on a device. Only a GPU gets loader processes."""
+        workers = min(_MAX_LOADER_WORKERS, torch.get_num_threads()) if device.type == "cuda" else 0
+        loader = DataLoader(self, batch_size=None, sampler=plan, num_workers=workers)
+        batches = (batch.to(device) for batch in loader)
+        return progress(batches, label=label, unit="batch", total=len(plan), leave=False)
 
-        Only a GPU gets loader processes, as a CPU is busy enough.
-        """
-        readers = min(_GPU_READERS, torch.get_num_threads()) if device.type == "cuda" else 0
-        loader = DataLoader(self, batch_size=None, sampler=plan, num_workers=readers)
-        return (batch.to(device) for batch in loader)
-
-    def _length(self, example: Example) -> int:
+    def _length(self, example: TaskExample) -> int:
         if self._source:
-            return len(self._source.encode(example.text or "", self._truncate)) - 1
+            return len(self._source.encode(example.text or "", self._hparams.truncate)) - 1
         return example.frames or len(self._read_source(example))
 
-    def _read_source(self, example: Example) -> Tensor:
+    def _read_source(self, example: TaskExample) -> Tensor:
         if self._source:
-            return torch.tensor(self._source.encode(example.text or "", self._truncate))
+            return torch.tensor(self._source.encode(example.text or "", self._hparams.truncate))
         matrix = read_matrix(str(self._root / str(example.matrix)))
         if not len(matrix):
             return torch.zeros(1, SPEECH_FEATURES)
         statistics = read_matrix(str(self._root / str(example.cmvn)))
         return _checked(apply_cmvn(matrix, statistics), SPEECH_FEATURES, f"speech features of {example.id}")
 
-    def _read_target(self, example: Example) -> Tensor:
-        return torch.tensor(self._target.encode(example.target or "", self._target_limit))
-
-    def _read_visual(self, example: Example) -> Tensor:
+    def _read_visual(self, example: TaskExample) -> Tensor:
         vectors = read_visual(self._root / str(example.visual))
         return _checked(vectors, self._visual, f"visual features of {example.video_id}")
 
@@ -101,9 +96,7 @@ def _checked(matrix: NDArray[np.floating], width: int | None, name: str) -> Tens
     if matrix.shape[1:] != (width,) or not len(matrix):
         raise How2Error(f"The {name} have the shape {matrix.shape}, and the model reads rows of {width}.")
     if not np.isfinite(matrix).all():
-        raise How2Error(
-            f"The {name} hold values that are not numbers. Leave it out with `how2 assemble --exclude`."
-        )
+        raise How2Error(f"The {name} hold NaN or infinity. Leave it out with `how2 assemble --exclude`.")
     return torch.tensor(matrix, dtype=torch.float32)
 
 

@@ -6,16 +6,16 @@ from statistics import fmean, stdev
 
 from how2.common.console import table
 from how2.common.errors import How2Error
-from how2.tools.baselines.examples import MissingData
-from how2.tools.baselines.experiments import Options, choose_recipe, decode_run, select_split, train_run
+from how2.tools.baselines.examples import MissingData, select
+from how2.tools.baselines.experiments import TrainOptions, choose_hparams, decode_run, train_run
 from how2.tools.baselines.runs import Run
-from how2.tools.baselines.tasks import TASKS, Task
-from how2.tools.scoring.metrics import METRICS
+from how2.tools.baselines.tasks import TASKS, BaselineTask
+from how2.tools.scoring.scores import METRICS
 from how2.workdir.folder import Workdir
 
 
 @dataclass
-class Result:
+class BaselineResult:
     """One baseline's scores, in percent, beside the paper's."""
 
     task: str
@@ -37,8 +37,8 @@ class Result:
 
 
 def compare(
-    workdir: Workdir, tasks: Sequence[Task], seeds: int, split: str, options: Options
-) -> list[Result]:
+    workdir: Workdir, tasks: Sequence[BaselineTask], seeds: int, split: str, options: TrainOptions
+) -> list[BaselineResult]:
     """Train and score each task's plain and multimodal model, with the seeds 1 to `seeds`."""
     firsts = [Run(workdir, task, multimodal, 1) for task in tasks for multimodal in (False, True)]
     results = [_check_corpus(run, seeds, split, options) for run in firsts]
@@ -57,7 +57,7 @@ def compare(
     return results
 
 
-def render(results: Sequence[Result], split: str) -> str:
+def render(results: Sequence[BaselineResult], split: str) -> str:
     """Return the results as a text table."""
     rows: list[Sequence[object]] = [("Model", "Metric", "Paper", "Mean", "SD", "Examples", "Seeds")]
     for result in results:
@@ -75,23 +75,25 @@ def render(results: Sequence[Result], split: str) -> str:
     return f"{table(rows, '<<>>>><')}\n\n{note}"
 
 
-def _check_corpus(run: Run, seeds: int, split: str, options: Options) -> Result:
+def _check_corpus(run: Run, seeds: int, split: str, options: TrainOptions) -> BaselineResult:
     """Return a result without scores, which says whether the corpus allows the baseline."""
-    result = Result(run.task.name, run.multimodal, run.task.metric, run.task.published[run.multimodal])
-    recipe, *others = {choose_recipe(replace(run, seed=seed), options) for seed in range(1, seeds + 1)}
+    result = BaselineResult(
+        run.task.name, run.multimodal, run.task.metric, run.task.published[run.multimodal]
+    )
+    hparams, *others = {choose_hparams(replace(run, seed=seed), options) for seed in range(1, seeds + 1)}
     if others:
         raise How2Error(
             f"The seeds of {result.title} have different settings, so their mean would mislead. "
             "Name one config for all with `-c`."
         )
-    if recipe.train_split != "train" and recipe.trains_on(split):
+    if hparams.train_split != "train" and hparams.trains_on(split):
         raise How2Error(
             f"{result.title} would be trained and scored on {split}. Name another with `--split`."
         )
-    result.train_split, result.machine_text = recipe.train_split, recipe.machine_text
+    result.train_split, result.machine_text = hparams.train_split, hparams.machine_text
     try:
-        visual_model = select_split(run, recipe, recipe.train_split, training=True).visual_model
-        result.examples = len(select_split(run, recipe, split, visual_model).examples)
+        visual_model = select(run, hparams, hparams.train_split, training=True).visual_model
+        result.examples = len(select(run, hparams, split, visual_model).examples)
     except MissingData as missing:
         result.lacking = missing.what
     return result

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 
@@ -10,14 +10,13 @@ from how2.common.console import counted
 from how2.common.errors import How2Error
 from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.sources.official.references import Dev5References
-from how2.records import VisualFeatures
-from how2.tools.baselines.tasks import Task
+from how2.tools.baselines.runs import Run
+from how2.tools.baselines.tasks import BaselineTask, Hyperparameters
 from how2.tools.scoring.references import summary_texts
 from how2.workdir.catalog import Catalog
 from how2.workdir.folder import Workdir
 
-FRAMES_PER_SECOND = 100
-
+_FRAMES_PER_SECOND = 100
 _SUMMARIES = "They come from the videos' descriptions, or from the sum_* folders of a copy of How2."
 _EXTRACT = "Run `how2 extract-features`, then `how2 assemble`."
 
@@ -25,12 +24,12 @@ _EXTRACT = "Run `how2 extract-features`, then `how2 assemble`."
 class MissingData(How2Error):
     """The corpus does not hold what a task needs."""
 
-    def __init__(self, task: str, what: str, remedy: str) -> None:
-        super().__init__(f"This corpus has no {what}, which {task} needs. {remedy}")
+    def __init__(self, run: Run, what: str, remedy: str) -> None:
+        super().__init__(f"This corpus has no {what}, which {run.task.title(run.multimodal)} needs. {remedy}")
         self.what = what
 
 
-class Example(msgspec.Struct, kw_only=True, gc=False):
+class TaskExample(msgspec.Struct, kw_only=True, gc=False):
     """A sentence, or for summaries a video. Paths and addresses are as the manifests give them."""
 
     id: str
@@ -45,11 +44,10 @@ class Example(msgspec.Struct, kw_only=True, gc=False):
     visual_model: str | None = None
 
 
-@dataclass(frozen=True)
-class Selection:
+class TaskSplit(NamedTuple):
     """The examples of one split that have all that a model needs, in order of id."""
 
-    examples: list[Example]
+    examples: list[TaskExample]
     # The model behind their visual features. Those of two networks cannot be mixed, even at equal width.
     visual_model: str | None
     # "1,900 of 2,022 sentences (122 lack visual features)"
@@ -57,72 +55,63 @@ class Selection:
 
 
 def select(
-    workdir: Workdir,
-    task: Task,
-    multimodal: bool,
-    split: str,
-    language: str,
-    visual_model: str | None = None,
-    *,
-    machine_text: bool = False,
-    training: bool = False,
-) -> Selection:
-    """Return the examples of a split that have all that a task needs, or raise MissingData.
+    run: Run, hparams: Hyperparameters, split: str, visual_model: str | None = None, training: bool = False
+) -> TaskSplit:
+    """Return the examples of a split that a run can be scored on, or with `training` learn from.
 
-    `language` is that of the translations. Without `visual_model`, the split's commonest one is taken.
-    `machine_text` allows a recogniser's text as input and, only for `training`, as the target.
+    Without `visual_model`, the split's commonest one is taken. Raises MissingData if no example is left.
     """
-    title, noun = task.title(multimodal), "video" if task.summarises else "sentence"
+    workdir, task, language = run.workdir, run.task, hparams.target_language
     found = list(
         _summaries(workdir, split) if task.summarises else _sentences(workdir, task, split, language)
     )
-    examples = [example for example, _ in found]
-    if not examples and task.summarises:
-        raise MissingData(title, f"summaries in a {split} split", _SUMMARIES)
-    if not examples:
+    if not found and task.summarises:
+        raise MissingData(run, f"summaries in a {split} split", _SUMMARIES)
+    if not found:
         splits = sorted({str(member.split) for member in Catalog(workdir).members()})
         remedy = f"Name one with `{'--train-split' if training or split == 'train' else '--split'}`."
-        raise MissingData(title, f"{split} split", f"Its splits: {', '.join(splits) or 'none'}. {remedy}")
-    total = len(examples)
-    gaps: list[str] = []
+        raise MissingData(run, f"{split} split", f"Its splits: {', '.join(splits) or 'none'}. {remedy}")
+    examples, gaps = [example for example, _ in found], []
+
+    def keep(kept: list[TaskExample], why_not: str, lacking: str, remedy: str) -> list[TaskExample]:
+        if not kept:
+            raise MissingData(run, lacking, remedy)
+        if len(kept) < len(examples):
+            gaps.append(f"{len(examples) - len(kept):,} {why_not}")
+        return kept
+
     machine = {example.id for example, is_machine in found if is_machine}
     is_reference = task.reads_speech and not training
-    if machine and (is_reference or not machine_text):
-        examples = [example for example in examples if example.id not in machine]
-        gaps.append(f"{len(machine):,} with only machine text")
-        if not any(example.target if task.reads_speech else example.text for example in examples):
-            remedy = "Machine text is never a reference." if is_reference else "Train with `--machine-text`."
-            raise MissingData(title, f"transcripts by people in its {split} split", remedy)
-    for field, what, remedy in _needs(task, multimodal, language):
-        having = [example for example in examples if getattr(example, field) is not None]
-        if not having:
-            raise MissingData(
-                title, f"{what} in its {split} split" + (" beside the rest" if gaps else ""), remedy
-            )
-        if len(having) < len(examples):
-            gaps.append(f"{len(examples) - len(having):,} without {what}")
-        examples = having
-    if multimodal:
+    if machine and (is_reference or not hparams.machine_text):
+        kept = [example for example in examples if example.id not in machine]
+        has_text = any(example.target if task.reads_speech else example.text for example in kept)
+        remedy = "Machine text is never a reference." if is_reference else "Train with `--machine-text`."
+        lacking = f"transcripts by people in its {split} split"
+        examples = keep(kept if has_text else [], "with only machine text", lacking, remedy)
+    for field, what, remedy in _needs(task, run.multimodal, language):
+        kept = [example for example in examples if getattr(example, field) is not None]
+        lacking = f"{what} in its {split} split" + (" beside the rest" if gaps else "")
+        examples = keep(kept, f"without {what}", lacking, remedy)
+    if run.multimodal:
         visual_model = visual_model or Counter(each.visual_model for each in examples).most_common(1)[0][0]
-        alike = [example for example in examples if example.visual_model == visual_model]
-        if not alike:
-            remedy = f"Its train split has those, and {split} has features from {examples[0].visual_model}."
-            raise MissingData(title, f"visual features from {visual_model} in its {split} split", remedy)
-        if len(alike) < len(examples):
-            gaps.append(f"{len(examples) - len(alike):,} with visual features not from {visual_model}")
-        examples = alike
+        examples = keep(
+            [example for example in examples if example.visual_model == visual_model],
+            f"with visual features not from {visual_model}",
+            f"visual features from {visual_model} in its {split} split",
+            f"Its train split has those, and {split} has features from {examples[0].visual_model}.",
+        )
     else:
         # Visual features that arrive later must not make a plain model's corpus look changed.
         examples = [msgspec.structs.replace(each, visual=None, visual_model=None) for each in examples]
-    description = (
-        f"{len(examples):,} of {counted(total, noun)} ({', '.join(gaps)})" if gaps else counted(total, noun)
-    )
+    description = counted(len(found), "video" if task.summarises else "sentence")
+    if gaps:
+        description = f"{len(examples):,} of {description} ({', '.join(gaps)})"
     if used := sum(example.id in machine for example in examples):
         description += f", {used:,} of them with machine text"
-    return Selection(sorted(examples, key=lambda example: example.id), visual_model, description)
+    return TaskSplit(sorted(examples, key=lambda example: example.id), visual_model, description)
 
 
-def _needs(task: Task, multimodal: bool, language: str) -> Iterator[tuple[str, str, str]]:
+def _needs(task: BaselineTask, multimodal: bool, language: str) -> Iterator[tuple[str, str, str]]:
     """Yield each field that must be set, its name in messages, and how to get it."""
     transcripts = ("transcripts", "They come from the videos' subtitles.")
     yield ("matrix", "speech features", _EXTRACT) if task.reads_speech else ("text", *transcripts)
@@ -137,7 +126,9 @@ def _needs(task: Task, multimodal: bool, language: str) -> Iterator[tuple[str, s
         yield "visual", "visual features", _EXTRACT
 
 
-def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Iterator[tuple[Example, bool]]:
+def _sentences(
+    workdir: Workdir, task: BaselineTask, split: str, language: str
+) -> Iterator[tuple[TaskExample, bool]]:
     """Yield each sentence, with whether the task would use machine text of it."""
     catalog, dev5 = Catalog(workdir), Dev5References(workdir)
     members = catalog.members()
@@ -148,14 +139,14 @@ def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Itera
         for entry in video.sentences:
             sentence = entry.sentence
             published = None if task.translates else dev5.of(sentence)
-            example = Example(
+            example = TaskExample(
                 id=sentence.id,
                 video_id=video.video.id,
                 text=None if task.reads_speech else entry.text,
                 target=entry.translations.get(language) if task.translates else published or entry.text,
                 matrix=entry.matrix if task.reads_speech else None,
                 cmvn=speech.cmvn if speech and task.reads_speech else None,
-                frames=round((entry.span[1] - entry.span[0]) * FRAMES_PER_SECOND) if entry.span else None,
+                frames=round((entry.span[1] - entry.span[0]) * _FRAMES_PER_SECOND) if entry.span else None,
                 visual=visual.pooled if visual else None,
                 visual_model=visual.model if visual else None,
             )
@@ -163,15 +154,16 @@ def _sentences(workdir: Workdir, task: Task, split: str, language: str) -> Itera
             yield example, uses_text and sentence.origin == MACHINE
 
 
-def _summaries(workdir: Workdir, split: str) -> Iterator[tuple[Example, bool]]:
+def _summaries(workdir: Workdir, split: str) -> Iterator[tuple[TaskExample, bool]]:
     """Read summaries from the dataset's files, as a copy of How2 has some for videos without sentences."""
     if not workdir.dataset.is_dir():
         workdir.require(workdir.members, "assemble")
     summaries = summary_texts(workdir, split, "desc")
     transcripts = summary_texts(workdir, split, "tran") if summaries else {}
     for video_id in transcripts | summaries:
-        visual = _visual(workdir, video_id)
-        example = Example(
+        features = workdir.features.first(video_id)
+        visual = features.visual if features else None
+        example = TaskExample(
             id=video_id,
             video_id=video_id,
             text=transcripts.get(video_id),
@@ -182,8 +174,3 @@ def _summaries(workdir: Workdir, split: str) -> Iterator[tuple[Example, bool]]:
         # The transcripts of How2's own summary task never hold machine text.
         spoken = workdir.sentences.of(video_id)
         yield example, any(each.origin == MACHINE and not each.fixed_times for each in spoken)
-
-
-def _visual(workdir: Workdir, video_id: str) -> VisualFeatures | None:
-    features = workdir.features.first(video_id)
-    return features.visual if features else None

@@ -1,62 +1,98 @@
-"""Save and restore a trained model."""
+"""The one encoder-decoder that all eight baselines are forms of, and its checkpoints."""
 
 import pickle
-from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import torch
+from torch import Tensor, nn
 
 from how2.common.errors import How2Error
 from how2.common.files import write_bytes
-from how2.tools.baselines.network import Network
-from how2.tools.baselines.recipe import Recipe
-from how2.tools.baselines.tasks import Task
-from how2.tools.baselines.vocabulary import Vocabulary
+from how2.tools.baselines.layers import ConditionalGru, Memory, Padded, SpeechEncoder, TextEncoder
+from how2.tools.baselines.tasks import BaselineTask, Hyperparameters
+from how2.tools.baselines.tokenizer import START, Tokenizer
 
 
-@dataclass
-class Model:
-    """A network with its vocabularies and recipe, which is all that decoding needs."""
+class PaddedBatch(NamedTuple):
+    """The padded inputs and targets of several examples."""
 
-    task: Task
-    recipe: Recipe
-    # None for speech.
-    source: Vocabulary | None
-    target: Vocabulary
-    # The width of a visual vector, or None for a plain model.
-    visual: int | None
-    network: Network = field(init=False)
+    # The examples' positions in their split.
+    positions: list[int]
+    source: Padded
+    target: Padded
+    # Its shape is (batch, windows, dimensions). A video's pooled vector is a single window.
+    visual: Padded | None
 
-    def __post_init__(self) -> None:
-        sources = len(self.source) if self.source else 0
-        self.network = Network(self.task, self.recipe, sources, len(self.target), self.visual)
+    def to(self, device: torch.device) -> "PaddedBatch":
+        """Return the batch on a device."""
+        visual = self.visual.to(device) if self.visual else None
+        return PaddedBatch(self.positions, self.source.to(device), self.target.to(device), visual)
 
-    def state(self) -> dict[str, Any]:
-        """Return the model as the tensors and plain values of a checkpoint."""
+
+class EncoderDecoder(nn.Module):
+    """A speech or text encoder and an attentional decoder, either of which may also see the video."""
+
+    def __init__(
+        self,
+        task: BaselineTask,
+        hparams: Hyperparameters,
+        source: Tokenizer | None,
+        target: Tokenizer,
+        visual: int | None,
+    ) -> None:
+        """`source` is None for speech. `visual` is a visual vector's width, or None for a plain model."""
+        super().__init__()
+        self.task, self.hparams, self.source, self.target, self.visual = task, hparams, source, target, visual
+        video_widths = [visual] if visual and task.summarises else []
+        self.attends_to_video = bool(video_widths)
+        sizes = hparams.width, hparams.layers, hparams.dropout, None if video_widths else visual
+        self.encoder = TextEncoder(len(source), *sizes) if source else SpeechEncoder(*sizes)
+        contexts = [self.encoder.width, *video_widths]
+        self.decoder = ConditionalGru(len(target), hparams.width, contexts, hparams.dropout)
+        for name, parameter in self.named_parameters():
+            if parameter.dim() > 1 and not name.startswith("encoder.shift"):
+                nn.init.kaiming_normal_(parameter)
+
+    def start(self, batch: PaddedBatch) -> tuple[Tensor, list[Memory]]:
+        """Encode a batch, and return the decoder's first state and the memories that it attends to."""
+        encoded = [self.encoder(batch.source, batch.visual)]
+        if self.attends_to_video:
+            encoded.append(batch.visual)
+        return self.decoder.start(encoded)
+
+    def forward(self, batch: PaddedBatch) -> Tensor:
+        """Return the cross-entropy of the targets, summed over their tokens."""
+        state, memories = self.start(batch)
+        target = batch.target
+        previous = nn.functional.pad(target.values[:, :-1], (1, 0), value=START)
+        states = []
+        for embedded in self.decoder.embedding(previous).unbind(1):
+            state = self.decoder.step(embedded[:, None], state, memories)
+            states.append(state)
+        logits = self.decoder.logits(torch.cat(states, dim=1)[target.mask])
+        return nn.functional.cross_entropy(logits.float(), target.values[target.mask], reduction="sum")
+
+    def checkpoint(self) -> dict[str, Any]:
+        """Return the model as tensors and plain values."""
         return {
-            "recipe": msgspec.to_builtins(self.recipe),
+            "recipe": msgspec.to_builtins(self.hparams),
             "source": self.source.model if self.source else None,
             "target": self.target.model,
             "visual": self.visual,
-            "weights": self.network.state_dict(),
+            "weights": self.state_dict(),
         }
 
     @classmethod
-    def restore(cls, task: Task, state: dict[str, Any]) -> "Model":
-        """Return the model that a checkpoint holds."""
-        source = Vocabulary(state["source"]) if state["source"] else None
-        recipe = msgspec.convert(state["recipe"], Recipe)
-        model = cls(task, recipe, source, Vocabulary(state["target"]), state["visual"])
-        model.network.load_state_dict(state["weights"])
-        return model
-
-    def adapted(self, recipe: Recipe, visual: int) -> "Model":
-        """Return a copy of this model with a visual shift added, which starts at zero."""
-        model = Model(self.task, recipe, self.source, self.target, visual)
-        model.network.load_state_dict(model.network.state_dict() | self.network.state_dict())
+    def restore(
+        cls, task: BaselineTask, hparams: Hyperparameters, state: dict[str, Any], visual: int | None = None
+    ) -> Self:
+        """Return a checkpoint's model. With `visual`, a plain one gains a shift, which starts at zero."""
+        source = Tokenizer(state["source"]) if state["source"] else None
+        model = cls(task, hparams, source, Tokenizer(state["target"]), visual or state["visual"])
+        model.load_state_dict(state["weights"], strict=not visual)
         return model
 
 

@@ -10,8 +10,7 @@ from filelock import FileLock, Timeout
 
 from how2.common.errors import How2Error
 from how2.common.files import remove_folder, write_bytes
-from how2.tools.baselines.recipe import ADJUSTABLE, Recipe
-from how2.tools.baselines.tasks import Task
+from how2.tools.baselines.tasks import ADJUSTABLE, BaselineTask, Hyperparameters
 from how2.workdir.folder import Workdir
 
 _SETUP = "run.json"
@@ -24,7 +23,7 @@ class SetupChanged(How2Error):
 class Setup(msgspec.Struct):
     """The content of run.json. A run resumes only with the setup that it began with."""
 
-    recipe: Recipe
+    hparams: Hyperparameters = msgspec.field(name="recipe")
     # A digest of the train and validation examples.
     examples: str
     visual_model: str | None
@@ -33,7 +32,7 @@ class Setup(msgspec.Struct):
 
     def changes(self, now: "Setup") -> list[str]:
         """Return a phrase for each difference that keeps the run from resuming."""
-        before, after = msgspec.structs.asdict(self.recipe), msgspec.structs.asdict(now.recipe)
+        before, after = msgspec.structs.asdict(self.hparams), msgspec.structs.asdict(now.hparams)
         changed = (key for key in before if key not in ADJUSTABLE and before[key] != after[key])
         changes = [f"`{key}` was {before[key]} and is now {after[key]}" for key in changed]
         if self.examples != now.examples:
@@ -48,7 +47,7 @@ class Run:
     """The training of one task's plain or multimodal model with one seed, and the paths of its files."""
 
     workdir: Workdir
-    task: Task
+    task: BaselineTask
     multimodal: bool
     seed: int
 
@@ -86,12 +85,12 @@ class Run:
         path = self.folder / _SETUP
         return _read_setup(path) if path.exists() else None
 
-    def remembered_recipe(self) -> Recipe | None:
-        """Return this run's recipe, else that of the plain model, else that of another seed of either."""
+    def remembered_hparams(self) -> Hyperparameters | None:
+        """Return this run's hyperparameters, else the plain model's, else those of another seed."""
         folders = self.folder, replace(self, multimodal=False).folder
         paths = [folder / _SETUP for folder in folders]
         paths += [path for folder in folders for path in sorted(folder.parent.glob(f"seed-*/{_SETUP}"))]
-        return next((_read_setup(path).recipe for path in paths if path.exists()), None)
+        return next((_read_setup(path).hparams for path in paths if path.exists()), None)
 
     def begin(self, setup: Setup, force: bool) -> None:
         """Record the setup. Earlier training is kept if it had the same one, and never silently lost."""
@@ -152,23 +151,27 @@ class History(msgspec.Struct):
         """Return the epoch with the best validation score."""
         return next(epoch for epoch in reversed(self.epochs) if epoch.best)
 
-    def learning_rate(self, recipe: Recipe) -> float:
+    def learning_rate(self, hparams: Hyperparameters) -> float:
         """Return the rate for the next epoch, halved after every `halve_after` epochs without gain."""
-        halvings = sum(epoch.stalled > 0 and epoch.stalled % recipe.halve_after == 0 for epoch in self.epochs)
-        return recipe.learning_rate / 2**halvings
+        halvings = sum(
+            epoch.stalled > 0 and epoch.stalled % hparams.halve_after == 0 for epoch in self.epochs
+        )
+        return hparams.learning_rate / 2**halvings
 
-    def finished(self, recipe: Recipe) -> bool:
+    def finished(self, hparams: Hyperparameters) -> bool:
         """Return whether training has reached its last epoch or stopped gaining."""
-        return len(self.epochs) >= recipe.epochs or self._stalled() >= recipe.stop_after
+        return len(self.epochs) >= hparams.epochs or self._stalled() >= hparams.stop_after
 
-    def close_epoch(self, recipe: Recipe, loss: float, score: float, higher_is_better: bool) -> Epoch:
+    def close_epoch(
+        self, hparams: Hyperparameters, loss: float, score: float, higher_is_better: bool
+    ) -> Epoch:
         """Record the current epoch with its validation loss and score, and return it."""
         sign = 1 if higher_is_better else -1
         best = all((sign * score, -loss) > (sign * each.val_score, -each.val_loss) for each in self.epochs)
-        gain = best or (recipe.loss_is_gain and all(loss < each.val_loss for each in self.epochs))
+        gain = best or (hparams.loss_is_gain and all(loss < each.val_loss for each in self.epochs))
         epoch = Epoch(
             epoch=len(self.epochs) + 1,
-            learning_rate=self.learning_rate(recipe),
+            learning_rate=self.learning_rate(hparams),
             train_loss=self.loss / self.tokens,
             val_loss=loss,
             val_score=score,

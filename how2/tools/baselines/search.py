@@ -1,26 +1,24 @@
 """Decode by batched beam search. A sentence's result does not depend on the others in its batch."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
-from how2.common.console import progress
 from how2.tools.baselines.batches import Batches
-from how2.tools.baselines.model import Model
-from how2.tools.baselines.network import Batch, Network
-from how2.tools.baselines.vocabulary import END, PAD, START, UNKNOWN
+from how2.tools.baselines.model import EncoderDecoder, PaddedBatch
+from how2.tools.baselines.tokenizer import END, PAD, START, UNKNOWN
 
-# An output far longer than its encoded source is a loop, and not worth following.
-_LENGTH_RATIO, _LENGTH_MARGIN = 3, 30
+# An output with more tokens than this per encoder state is a loop, and is cut off.
+_MAX_LENGTH_RATIO = 3
+# The tokens allowed beyond that ratio, for short sources.
+_LENGTH_MARGIN = 30
 
 
 @torch.inference_mode()
-def beam_search(network: Network, batch: Batch, beam: int, max_output: int) -> list[list[int]]:
+def beam_search(network: EncoderDecoder, batch: PaddedBatch, beam: int, max_output: int) -> list[list[int]]:
     """Return each source's output with the highest log-probability per token, without its END."""
     decoder = network.decoder
     state, memories = network.start(batch)
-    limits = (memories[0].mask.sum(1) * _LENGTH_RATIO + _LENGTH_MARGIN).clamp(max=max_output)
+    limits = (memories[0].mask.sum(1) * _MAX_LENGTH_RATIO + _LENGTH_MARGIN).clamp(max=max_output)
     waiting = torch.arange(len(state), device=state.device)
     # Sentences x hypotheses, from one hypothesis each. One that has ended keeps its place and its score.
     scores = torch.zeros(len(state), 1, device=state.device)
@@ -37,10 +35,8 @@ def beam_search(network: Network, batch: Batch, beam: int, max_output: int) -> l
 
         done = _ended(tokens, scores).all(1) | (limits[waiting] < tokens.size(-1))
         if done.any():
-            for sentence, found, totals in zip(
-                waiting[done].tolist(), tokens[done], scores[done], strict=True
-            ):
-                outputs[sentence] = _best(found[:, 1:], totals)
+            for row in done.nonzero()[:, 0]:
+                outputs[int(waiting[row])] = _best(tokens[row, :, 1:], scores[row])
             waiting, state, scores, tokens = waiting[~done], state[~done], scores[~done], tokens[~done]
             memories = [memory.rows(~done) for memory in memories]
     return outputs
@@ -66,29 +62,12 @@ def _best(tokens: Tensor, scores: Tensor) -> list[int]:
     return [token for token in tokens[best].tolist() if token not in (PAD, END)]
 
 
-def hypotheses(model: Model, batches: Batches, beam: int, device: torch.device) -> list[str]:
+def hypotheses(model: EncoderDecoder, batches: Batches, beam: int, device: torch.device) -> list[str]:
     """Return the outputs in the examples' order. Decoding is in float32, so that batching changes nothing."""
     texts = [""] * len(batches.examples)
-    for batch in _each(model, batches, device, "decode"):
-        outputs = beam_search(model.network, batch, beam, model.recipe.max_output)
+    model.to(device).eval()
+    for batch in batches.load(batches.in_order(model.hparams.batch), device, "decode"):
+        outputs = beam_search(model, batch, beam, model.hparams.max_output)
         for position, output in zip(batch.positions, outputs, strict=True):
             texts[position] = model.target.decode(output)
     return texts
-
-
-@torch.no_grad()
-def loss_per_token(model: Model, batches: Batches, device: torch.device) -> float:
-    """Return the mean cross-entropy of the targets, in nats per token."""
-    loss = tokens = 0.0
-    for batch in _each(model, batches, device, "validate"):
-        loss += model.network(batch).item()
-        tokens += batch.target.lengths.sum().item()
-    return loss / tokens
-
-
-def _each(model: Model, batches: Batches, device: torch.device, label: str) -> Iterator[Batch]:
-    model.network.to(device).eval()
-    plan = batches.in_order(model.recipe.batch)
-    with progress(batches.load(plan, device), label=label, unit="batch", total=len(plan)) as bar:
-        bar.leave = False
-        yield from bar

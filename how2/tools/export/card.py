@@ -13,48 +13,29 @@ import yaml
 from langcodes import Language
 
 from how2.common.files import write_bytes
-from how2.pipeline.config import Config
+from how2.pipeline.config import STAGES, Config
+from how2.processing.recognition.models import SHORT_NAMES
 from how2.records import Video
-from how2.tools.export.format import Contents, Format
+from how2.tools.export.destination import VIDEOS
+from how2.tools.export.format import Contents, ExportRequest, Format
 from how2.workdir.manifest import encode
 
 _PART_LABELS = {
     "text": "text",
     "words": "word times",
+    "phones": "phone times",
     "audio": "audio",
     "video": "video",
     "speech_features": "speech features",
     "sentence_vector": "a visual vector of their own",
+    "sentence_windows": "a sequence of visual vectors",
     "video_vector": "their video's visual vector",
 }
-# The settings that shape a corpus. The others say where and how fast it was built.
-_SETTINGS = {
-    "fetch": ("subset", "automatic_subtitles", "translations", "licenses", "max_height"),
-    "transcribe": ("enabled", "model"),
-    "segment": ("max_words", "max_seconds", "corrections", "min_pair_confidence"),
-    "align": (
-        "aligner",
-        "model",
-        "lexicon",
-        "min_score",
-        "min_machine_score",
-        "min_confidence",
-        "padding",
-        "max_unheard",
-        "max_untranscribed",
-        "max_pause",
-        "min_duration",
-        "max_duration",
-        "keep_incomplete",
-    ),
-    "cut": ("video", "crf", "preset", "clips", "splice", "max_height"),
-    "speech": ("compress",),
-    "visual": ("enabled", "model", "weights", "frames_per_window", "precision"),
-    "assemble": ("proportions", "best_hours", "exclude", "group_by", "splits"),
-}
+# The other settings of `fetch` name the user's sources, mirrors and pace.
+_FETCH_SETTINGS = ("subset", "automatic_subtitles", "translations", "licenses", "max_height")
 
 
-def write_card(folder: Path, name: str, target: Format, contents: Contents, settings: Config) -> None:
+def write_card(folder: Path, name: str, target: Format, contents: Contents) -> None:
     """Write README.md, and videos.jsonl with each video's source and licence."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("how2.tools.export", "."),
@@ -63,21 +44,26 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         keep_trailing_newline=True,
     )
     environment.filters |= {"literal": _literal, "number": "{:,}".format}
-    videos = contents.videos
+    videos, settings, has_vectors = contents.videos, contents.settings, "video_vector" in target.parts
     card = environment.get_template("card.md.jinja").render(
         header=_yaml(_header(name, target, contents)),
         name=name,
         version=version("how2"),
         title=target.title,
-        usage=target.usage.format(split=next(iter(contents.splits))),
+        usage=target.usage.format(split=next(iter(contents.splits)), language=contents.language),
         splits=contents.splits,
         parts=_parts(target, contents),
         origins=sorted(contents.origins),
-        asr_model=shareable(settings.transcribe.model),
+        columns=contents.columns if "columns" in target.parts else [],
+        keep=settings.assemble.condition,
+        sample_rates=contents.describe_rates() if {"audio", "speech_features"} & {*target.parts} else "",
+        upsampling=contents.describe_upsampling(),
+        narrow_clips=contents.narrow_clips,
+        selection=_selection(contents.request),
+        asr_model=shareable(SHORT_NAMES.get(settings.transcribe.model, settings.transcribe.model)),
+        speaker_model=settings.diarize.enabled and shareable(settings.diarize.model),
         speech_models=sorted(contents.speech_models) if "speech_features" in target.parts else [],
-        visual_models=sorted(map(shareable, contents.visual_models))
-        if "video_vector" in target.parts
-        else [],
+        visual_models=sorted(map(shareable, contents.visual_models)) if has_vectors else [],
         sources=Counter((_origin(video), video.license or "not stated") for video in videos).most_common(),
         official=any(video.is_how2 for video in videos),
         automatic=sum(video.automatic_subtitles for video in videos),
@@ -95,7 +81,13 @@ def write_card(folder: Path, name: str, target: Format, contents: Contents, sett
         for split, counts in contents.splits.items()
         for video in counts.videos
     )
-    write_bytes(folder / "videos.jsonl", encode(rows))
+    write_bytes(folder / VIDEOS, encode(rows))
+
+
+def _selection(request: ExportRequest) -> list[str]:
+    """Return the flags that chose a part of the corpus, each with its value."""
+    flags = {"where": request.where, "split": ",".join(request.splits), "columns": ",".join(request.columns)}
+    return [f"--{name} {' '.join(value.split())}" for name, value in flags.items() if value]
 
 
 def _header(name: str, target: Format, contents: Contents) -> dict[str, Any]:
@@ -124,13 +116,16 @@ def _parts(target: Format, contents: Contents) -> dict[str, str]:
 
 
 def _corpus_settings(settings: Config) -> dict[str, Any]:
+    """Return the built-in stages' settings. Those of a user's own stay out, as they may hold secrets."""
     values = msgspec.to_builtins(settings)
-    chosen = {
-        section: {key: shareable(values[section][key]) for key in keys} for section, keys in _SETTINGS.items()
-    }
+    values["fetch"] = {key: values["fetch"][key] for key in _FETCH_SETTINGS}
     if settings.align.aligner == "gmm":
-        del chosen["align"]["model"]
-    return chosen
+        del values["align"]["model"]
+    return {
+        stage.name: {key: shareable(value) for key, value in values[stage.name].items() if key != "device"}
+        for stage in STAGES
+        if stage.name in values
+    }
 
 
 def shareable(value: Any) -> Any:

@@ -1,14 +1,13 @@
 """Export Lhotse's recordings, supervisions and cuts, which point to the WAV files in the work folder."""
 
 import gzip
-from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from how2.processing.text.normalise import normalise
-from how2.records import SAMPLE_RATE, to_samples, to_seconds
-from how2.tools.export.format import AUDIO, Contents, Format
-from how2.tools.export.items import Item, Recording, count_samples, elapsed
+from how2.processing.dataset.groups import is_name
+from how2.tools.export.format import AUDIO, MANIFEST_PARTS, Contents, Format
+from how2.tools.export.items import ExportItem, Recording, count_samples, elapsed
 from how2.workdir.manifest import encode
 
 _USAGE = """\
@@ -18,74 +17,95 @@ from lhotse import load_manifest_lazy
 cuts = load_manifest_lazy("cuts_{split}.jsonl.gz")
 ```
 
-A cut is a sentence, a recording is a video, and the video stands in for the speaker.
+A cut is a sentence and a recording is a video. A speaker is the name that the text gives, or the id of a
+diarized voice, or else the video, with any label such as "speaker 2" after it.
 `recordings_{split}.jsonl.gz` and `supervisions_{split}.jsonl.gz` hold the same for recipes that make their
-own cuts. They name the audio in the work folder, so export again if that moves. The `word` alignment is in
-seconds of the recording.
+own cuts. They name the audio in the work folder, so export again if that moves. The alignments are in seconds
+of the recording: `word`, and if the aligner gave phones also `phone` and `spoken`, the words as they are
+said. `translated_text` has every language of the corpus, with an empty text where the sentence has no
+translation: filter those out to train. Columns that Lhotse has no field for are custom fields of the
+supervision.
 """
+
+# The columns that a supervision has fields of its own for. The others are custom fields.
+_OWN_FIELDS = ("id", "video_id", "text", "speaker", "start", "end", "duration")
 
 Row = dict[str, Any]
 
 
-def _write(folder: Path, split: str, videos: Iterable[Recording], contents: Contents) -> None:
-    def manifest(kind: str) -> gzip.GzipFile:
-        return gzip.GzipFile(folder / f"{kind}_{split}.jsonl.gz", "wb", compresslevel=4, mtime=0)
-
-    with (
-        manifest("recordings") as recordings,
-        manifest("supervisions") as supervisions,
-        manifest("cuts") as cuts,
-    ):
-        for each in videos:
-            source = _recording(each)
-            rows = [_supervision(item, source["num_samples"], contents.language) for item in each.items]
-            recordings.write(encode([source]))
-            supervisions.write(encode(rows))
-            cuts.write(encode(_cut(row, source) for row in rows))
+def _write(folder: Path, contents: Contents) -> None:
+    manifest = partial(gzip.GzipFile, mode="wb", compresslevel=4, mtime=0)
+    # The first spelling of each named speaker, by the speaker's id in the corpus.
+    names: dict[str, str] = {}
+    for split in contents.splits:
+        with (
+            manifest(folder / f"recordings_{split}.jsonl.gz") as recordings,
+            manifest(folder / f"supervisions_{split}.jsonl.gz") as supervisions,
+            manifest(folder / f"cuts_{split}.jsonl.gz") as cuts,
+        ):
+            for each in contents.recordings(split):
+                source = _recording(each)
+                rows = [_supervision(item, source, contents, names) for item in each.items]
+                recordings.write(encode([source]))
+                supervisions.write(encode(rows))
+                cuts.write(encode(_cut(row, source) for row in rows))
 
 
 def _recording(recording: Recording) -> Row:
-    assert recording.audio_file
-    samples = count_samples(recording.audio_file)
+    files = dict(sorted((channel or 0, path) for channel, path in recording.audio_files.items()))
+    samples = min(map(count_samples, files.values()))
+    rate = recording.items[0].sample_rate
     return {
         "id": recording.video.id,
-        "sources": [{"type": "file", "channels": [0], "source": str(recording.audio_file)}],
-        "sampling_rate": SAMPLE_RATE,
+        "sources": [
+            {"type": "file", "channels": [each], "source": str(path)} for each, path in files.items()
+        ],
+        "sampling_rate": rate,
         "num_samples": samples,
-        "duration": to_seconds(samples),
-        "channel_ids": [0],
+        "duration": samples / rate,
+        "channel_ids": list(files),
     }
 
 
-def _supervision(item: Item, samples: int, language: str) -> Row:
+def _supervision(item: ExportItem, source: Row, contents: Contents, names: dict[str, str]) -> Row:
     assert item.span
+    rate = source["sampling_rate"]
     # An official sentence can outlast the copy of its video.
-    first, last = (min(to_samples(time), samples) for time in item.span)
-    words = [[word.text, word.start, elapsed(word.start, word.end), None] for word in item.timed_words()]
+    first, last = (min(round(time * rate), source["num_samples"]) for time in item.span)
+    speaker = item.person
+    if item.speaker and is_name(item.speaker, item.entry.speaker_origin):
+        speaker = names.setdefault(speaker, item.speaker)
     custom = {
-        **{
-            name: value
-            for name, value in item.fields.items()
-            if name not in ("id", "video_id", "text", "speaker")
-        },
-        "score": item.score,
-        "normalised_text": item.text and normalise(item.text, language=language),
-        # The name that Lhotse's speech translation datasets read.
-        "translated_text": item.translations or None,
+        **{name: value for name, value in item.columns.items() if name not in _OWN_FIELDS},
+        "normalised_text": item.normalised_text,
+        # Lhotse's speech translation dataset collates this, so every supervision must have the same keys.
+        "translated_text": dict.fromkeys(sorted(contents.translations), "") | item.translations,
         "translation_origins": item.translation_origins or None,
     }
     return _present(
         id=item.id,
         recording_id=item.video_id,
-        start=to_seconds(first),
-        duration=to_seconds(last - first),
-        channel=0,
+        start=first / rate,
+        duration=(last - first) / rate,
+        channel=item.entry.audio_channel or 0,
         text=item.text,
-        language=language,
-        speaker=item.speaker or item.video_id,
-        custom=_present(**custom) or None,
-        alignment={"word": words} if words else None,
+        language=contents.language,
+        speaker=speaker,
+        custom=_present(**custom),
+        alignment=_alignment(item, "phones" in contents.parts) or None,
     )
+
+
+def _alignment(item: ExportItem, with_phones: bool) -> dict[str, list[list[Any]]]:
+    kinds: Row = {"word": item.timed_words()}
+    if with_phones:
+        kinds["spoken"] = [(word.start, word.end, word.spoken) for word in item.words if word.spoken]
+        kinds["phone"] = item.timed_phones()
+    return {
+        kind: [[text, start, elapsed(start, end), None] for start, end, text in intervals]
+        for kind, intervals in kinds.items()
+        if intervals
+    }
 
 
 def _cut(supervision: Row, recording: Row) -> Row:
@@ -101,4 +121,4 @@ def _present(**fields: Any) -> Row:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-FORMAT = Format("Lhotse manifests", _write, _USAGE, AUDIO, parts=("translations", "audio"))
+FORMAT = Format("Lhotse manifests", _write, _USAGE, AUDIO, (*MANIFEST_PARTS, "phones"))

@@ -1,7 +1,7 @@
 """Export the aligned sentences as WebVTT or SubRip subtitles that can be read on a screen."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from html import escape
 from itertools import accumulate, pairwise
@@ -17,7 +17,7 @@ from how2.common.files import write_lines
 from how2.processing.recognition.machine_text import MACHINE
 from how2.processing.text.writing import COMMAS, SURE_STOPS, UNSPACED
 from how2.tools.export.format import TIMES, Contents, Format
-from how2.tools.export.items import Item, Recording
+from how2.tools.export.items import ExportItem
 
 _USAGE = """\
 `{split}/VIDEO.LANGUAGE.SUFFIX` holds a video's sentences in the dataset, with a file for each translation.
@@ -27,11 +27,14 @@ over its sentence's time. Machine text is in `VIDEO.machine.LANGUAGE.SUFFIX`.
 
 # A wide character, as in Chinese, counts as two.
 _LINE_WIDTH = 42
-_LONGEST_SECONDS, _SHORTEST_SECONDS = 7.0, 1.0
+_MAX_CUE_SECONDS = 7.0
+_MIN_CUE_SECONDS = 1.0
 # A word, or one character of a script without spaces, with its punctuation and the space after it.
 _TOKEN = regex.compile(
     rf"(?:[\p{{Ps}}\p{{Pi}}]*[{UNSPACED}][\p{{M}}]*[^\P{{P}}\p{{Ps}}\p{{Pi}}]*|[^\s{UNSPACED}]+)\s*"
 )
+# Where SubRip's players would read markup or a time.
+_MARKUP = re.compile(r"(<(?=[/\w])|\{(?=\\)|--(?=>))")
 _MARKS = (*COMMAS, *SURE_STOPS, *".?!:")
 
 
@@ -51,14 +54,9 @@ class _Cue(NamedTuple):
 
 
 def _write(
-    render: Callable[[list[_Cue]], Iterator[str]],
-    suffix: str,
-    folder: Path,
-    split: str,
-    recordings: Iterable[Recording],
-    contents: Contents,
+    render: Callable[[list[_Cue]], Iterator[str]], suffix: str, folder: Path, contents: Contents
 ) -> None:
-    for recording in recordings:
+    for recording in contents.recordings():
         tracks: dict[str, list[_Cue]] = {}
         for item in recording.items:
             own = f"{MACHINE}.{contents.language}" if item.origin == MACHINE else contents.language
@@ -66,10 +64,11 @@ def _write(
                 if words := _timed_words(item, text or "", is_spoken=name == own):
                     tracks.setdefault(name, []).extend(_cues(words, item.speaker))
         for name, cues in tracks.items():
-            write_lines(folder / split / f"{recording.video.id}.{name}.{suffix}", render(_in_sequence(cues)))
+            path = folder / recording.split / f"{recording.video.id}.{name}.{suffix}"
+            write_lines(path, render(_in_sequence(cues)))
 
 
-def _timed_words(item: Item, text: str, is_spoken: bool) -> list[_Word]:
+def _timed_words(item: ExportItem, text: str, is_spoken: bool) -> list[_Word]:
     """Return a text's words. Those that the aligner did not time are spread between those that it did."""
     assert item.span
     tokens = _TOKEN.findall(" ".join(text.split()))
@@ -93,7 +92,7 @@ def _timed_words(item: Item, text: str, is_spoken: bool) -> list[_Word]:
 def _cues(words: list[_Word], speaker: str | None) -> Iterator[_Cue]:
     """Yield a sentence's cues, each short enough to read."""
     pieces = max(
-        ceil(_width(words) / (2 * _LINE_WIDTH)), ceil((words[-1].end - words[0].start) / _LONGEST_SECONDS)
+        ceil(_width(words) / (2 * _LINE_WIDTH)), ceil((words[-1].end - words[0].start) / _MAX_CUE_SECONDS)
     )
     lines = [words] if _width(words) <= _LINE_WIDTH or len(words) == 1 else _cut(words, 1 / 2, _LINE_WIDTH)
     if len(words) == 1 or (pieces == 1 and max(map(_width, lines)) <= _LINE_WIDTH):
@@ -127,7 +126,7 @@ def _in_sequence(cues: list[_Cue]) -> list[_Cue]:
     cues = sorted(cues, key=lambda cue: cue.start)
     limits = [*(cue.start for cue in cues[1:]), np.inf]
     return [
-        cue._replace(end=max(min(max(cue.end, cue.start + _SHORTEST_SECONDS), limit), cue.start + 0.001))
+        cue._replace(end=max(min(max(cue.end, cue.start + _MIN_CUE_SECONDS), limit), cue.start + 0.001))
         for cue, limit in zip(cues, limits, strict=True)
     ]
 
@@ -158,9 +157,7 @@ def _subrip(cues: list[_Cue]) -> Iterator[str]:
         yield f"{number}\n{_stamp(cue.start, ',')} --> {_stamp(cue.end, ',')}"
         for line in cue.lines:
             # SubRip has no escapes. An invisible word joiner keeps text from being read as markup.
-            yield re.sub(
-                r"(<(?=[/\w])|\{(?=\\)|--(?=>))", "\\1\u2060", "".join(word.text for word in line).strip()
-            )
+            yield _MARKUP.sub("\\1\u2060", "".join(word.text for word in line).strip())
         yield ""
 
 

@@ -1,17 +1,17 @@
 """The way from sources to kept hours, with every video, sentence and second accounted for."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from how2.records import Tally
-from how2.tools.report.outcomes import STAGES, Loss, VideoOutcome, aligned_seconds, best_span, stage_of
+from how2.tools.report.outcomes import STAGES, Loss, VideoOutcome, loss_of
 
 BETWEEN_SENTENCES = Loss("segment", "between_sentences")
-# failures.jsonl and splits.jsonl name the rest.
-LISTED_VIDEOS = 100
+# The most videos that are listed under one reason. failures.jsonl and splits.jsonl name the rest.
+_MAX_EXAMPLES = 100
 
 
-class Amount(Tally):
+class VideoTally(Tally):
     """A tally with some of its videos, each with what was said of it."""
 
     examples: list[tuple[str, str]] = []
@@ -19,71 +19,57 @@ class Amount(Tally):
     def add_video(self, video_id: str, detail: str) -> None:
         """Count a video, and list it if there is room."""
         self.videos += 1
-        if len(self.examples) < LISTED_VIDEOS:
+        if len(self.examples) < _MAX_EXAMPLES:
             self.examples.append((video_id, detail))
-
-
-@dataclass
-class Step:
-    """What one command lost, by reason, and what was left after it."""
-
-    stage: str
-    losses: dict[Loss, Amount]
-    left: Amount
 
 
 class Funnel:
     """Adds up the losses of all videos."""
 
     def __init__(self) -> None:
-        self.found = Amount()
-        self.flags: dict[Loss, Amount] = defaultdict(Amount)
-        self._losses: dict[Loss, Amount] = defaultdict(Amount)
+        self.found = Tally()
+        self.flags: dict[Loss, VideoTally] = defaultdict(VideoTally)
+        self.losses: dict[Loss, VideoTally] = defaultdict(VideoTally)
 
     def add(self, outcome: VideoOutcome) -> None:
-        """Count one video's outcome."""
+        """Count one video, and share its length among its kept sentences and its losses."""
         video = outcome.entry.video
-        self.found.videos += 1
-        self.found.sentences += len(outcome.sentences)
         if outcome.loss:
-            self._losses[outcome.loss].add_video(video.id, outcome.detail)
+            self.losses[outcome.loss].add_video(video.id, outcome.detail)
         for flag in outcome.flags:
-            self.flags[Loss(stage_of(flag), flag.reason)].add_video(video.id, flag.detail)
-        for sentence in outcome.sentences:
-            if sentence.loss:
-                self._losses[sentence.loss].sentences += 1
-        self._add_seconds(outcome)
+            self.flags[loss_of(flag)].add_video(video.id, flag.detail)
+        kept = 0.0
+        lost: dict[Loss, float] = defaultdict(float)
+        for entry, loss in outcome.sentences:
+            if not loss:
+                kept += entry.duration or 0
+                continue
+            self.losses[loss].sentences += 1
+            # Without media, the subtitles' times measure nothing that the corpus could have had.
+            cues = (entry.sentence.start, entry.sentence.end) if video.duration else (None, None)
+            start, end = entry.span or cues
+            if start is not None and end is not None:
+                lost[loss] += max(0.0, end - start)
+        spoken = sum(lost.values())
+        rest = max(0.0, video.duration - kept) if video.duration else spoken
+        self.found.add(1, len(outcome.sentences), kept + rest)
+        # Subtitles that overlap or outlast the media cannot lose more time than there is.
+        scale = rest / spoken if spoken > rest else 1.0
+        for loss, seconds in lost.items():
+            self.losses[loss].seconds += seconds * scale
+        if rest > spoken:
+            without_sentences = None if outcome.sentences else outcome.loss
+            self.losses[without_sentences or BETWEEN_SENTENCES].seconds += rest - spoken
 
-    def steps(self) -> list[Step]:
-        """Return what each command lost, the largest loss first, and what was left after it."""
-        steps, left = [], self.found
+    def steps(self) -> Iterator[tuple[str, dict[Loss, VideoTally], Tally]]:
+        """Yield each command with what it lost, the largest loss first, and what was left after it."""
+        left = self.found
         for stage in STAGES:
-            losses = [item for item in self._losses.items() if item[0].stage == stage]
+            losses = [item for item in self.losses.items() if item[0].stage == stage]
             losses.sort(key=lambda item: (-item[1].videos, -item[1].sentences, item[0]))
-            left = Amount(
+            left = Tally(
                 left.videos - sum(lost.videos for _, lost in losses),
                 left.sentences - sum(lost.sentences for _, lost in losses),
                 max(0.0, left.seconds - sum(lost.seconds for _, lost in losses)),
             )
-            steps.append(Step(stage, dict(losses), left))
-        return steps
-
-    def _add_seconds(self, outcome: VideoOutcome) -> None:
-        """Share a video's length among its kept sentences and its losses."""
-        kept = sum(map(aligned_seconds, outcome.kept))
-        duration = outcome.entry.video.duration
-        lost: dict[Loss, float] = defaultdict(float)
-        for sentence in outcome.sentences:
-            # Without media, the subtitles' times measure nothing that the corpus could have had.
-            if sentence.loss and (span := best_span(sentence.entry) if duration else sentence.entry.span):
-                lost[sentence.loss] += max(0.0, span[1] - span[0])
-        spoken = sum(lost.values())
-        rest = max(0.0, duration - kept) if duration else spoken
-        self.found.seconds += kept + rest
-        # Subtitles that overlap or outlast the media cannot lose more time than there is.
-        scale = rest / spoken if spoken > rest else 1.0
-        for loss, seconds in lost.items():
-            self._losses[loss].seconds += seconds * scale
-        if rest > spoken:
-            without_sentences = None if outcome.sentences else outcome.loss
-            self._losses[without_sentences or BETWEEN_SENTENCES].seconds += rest - spoken
+            yield stage, dict(losses), left

@@ -38,11 +38,10 @@ def span_to_play(entry: SentenceEntry) -> tuple[float, float] | None:
 
 def needs_wav(media: Path) -> bool:
     """Return whether a file has sound that a browser may not play, or may take from another track."""
-    with suppress(Unusable, OSError), open_media(media) as container:
-        playable = _BROWSER_CODECS.get(container.format.name.split(",")[0], set())
-        codecs = [
-            each.codec_context.codec.canonical_name for each in container.streams.audio if each.codec_context
-        ]
+    with suppress(Unusable, OSError), open_media(media) as file:
+        playable = _BROWSER_CODECS.get(file.format, set())
+        streams = file.container.streams.audio
+        codecs = [each.codec_context.codec.canonical_name for each in streams if each.codec_context]
         return len(codecs) > 1 or not playable.issuperset(codecs)
     return False
 

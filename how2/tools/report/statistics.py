@@ -2,21 +2,23 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-import msgspec
+from msgspec import field
 
 from how2.processing.recognition.machine_text import MACHINE
+from how2.processing.text.writing import words_to_count
 from how2.records import SPLITS, Tally
-from how2.tools.report.outcomes import WAITING, VideoOutcome, aligned_seconds
+from how2.tools.report.charts import Spread
+from how2.tools.report.outcomes import WAITING, VideoOutcome
 from how2.workdir.catalog import SentenceEntry, VideoEntry
+from how2.workdir.columns import Column
 
 _NO_SPLIT = "no split yet"
 _MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
     "Text": lambda _, entry: entry.sentence.text,
-    "Machine text": lambda _, entry: entry.sentence.origin == MACHINE,
+    "Machine text": lambda _, entry: entry.sentence.origin == MACHINE and not entry.sentence.written,
     "Times": lambda _, entry: entry.span,
     "Word times": lambda _, entry: entry.alignment and entry.alignment.words,
     "Audio clip": lambda _, entry: entry.clip,
@@ -28,12 +30,15 @@ _MODALITIES: dict[str, Callable[[VideoEntry, SentenceEntry], object]] = {
 }
 
 
-class SplitSize(Tally):
+class SplitStatistics(Tally):
     """The size of one split."""
 
     words: int = 0
     # How many of the sentences have each modality.
-    having: Counter[str] = msgspec.field(default_factory=Counter)
+    having: Counter[str] = field(default_factory=Counter)
+    # By language: how many sentences there are, and how often each word occurs.
+    texts: Counter[str] = field(default_factory=Counter)
+    vocabulary: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     @property
     def mean_seconds(self) -> float | None:
@@ -46,77 +51,48 @@ class SplitSize(Tally):
         return self.words / self.having["Text"] if self.having["Text"] else None
 
 
-@dataclass
-class Words:
-    """How often each word of one language occurs."""
-
-    sentences: int = 0
-    counts: Counter[str] = field(default_factory=Counter)
-
-    def add(self, words: list[str]) -> None:
-        """Count one sentence's words."""
-        self.sentences += 1
-        self.counts.update(words)
-
-
 class Statistics:
-    """Adds up the sizes, words and scores of all videos."""
+    """Adds up the sizes, words and columns of all videos."""
 
     modalities = tuple(_MODALITIES)
 
-    def __init__(self, language: str) -> None:
-        self.total = SplitSize()
-        # By language, in all splits and in train.
-        self.words: dict[str, Words] = defaultdict(Words)
-        self.train_words: dict[str, Words] = defaultdict(Words)
-        self.durations: list[float] = []
-        self.kept_scores: list[float] = []
-        self.lost_scores: list[float] = []
+    def __init__(self, language: str, columns: Iterable[Column]) -> None:
+        self.total = SplitStatistics()
+        self.spreads = {column.name: Spread(column) for column in columns}
         self._language = language
-        self._splits: dict[str, SplitSize] = defaultdict(SplitSize)
+        self._splits: dict[str, SplitStatistics] = defaultdict(SplitStatistics)
 
     @property
-    def splits(self) -> dict[str, SplitSize]:
+    def splits(self) -> dict[str, SplitStatistics]:
         """Each split's size, in the usual order."""
-        return {
-            name: self._splits[name] for name in (*SPLITS, _NO_SPLIT, *self._splits) if name in self._splits
-        }
+        order = (*SPLITS, _NO_SPLIT, *self._splits)
+        return {name: self._splits[name] for name in order if name in self._splits}
 
     def add(self, outcome: VideoOutcome) -> None:
         """Count one video."""
-        for sentence in outcome.sentences:
-            alignment = sentence.entry.alignment
-            if alignment and alignment.score is not None:
-                scores = self.kept_scores if sentence.loss in (None, WAITING) else self.lost_scores
-                scores.append(alignment.score)
-        kept, split = outcome.counted, outcome.split or _NO_SPLIT
-        if not (kept or outcome.split):
+        for entry, loss in outcome.sentences:
+            for name, spread in self.spreads.items():
+                spread.add(entry.columns[name], loss not in (None, WAITING))
+        if not (outcome.counted or outcome.split):
             return
-        durations = [aligned_seconds(entry) for entry in kept if entry.span]
-        self.durations += durations
-        words = sum(self._count_words(entry, split) for entry in kept)
-        having = Counter(
-            name for entry in kept for name, has in _MODALITIES.items() if has(outcome.entry, entry)
-        )
-        for size in (self.total, self._splits[split]):
-            size.add(1, len(kept), sum(durations))
-            size.words += words
-            size.having += having
-
-    def _count_words(self, entry: SentenceEntry, split: str) -> int:
-        """Count the words of every language, and return how many the sentence itself has."""
-        texts = {self._language: entry.text} | entry.translations
-        words = {language: split_words(text) for language, text in texts.items() if text}
-        for language, found in words.items():
-            self.words[language].add(found)
-            if split == "train":
-                self.train_words[language].add(found)
-        return len(words.get(self._language, ()))
+        sizes = self.total, self._splits[outcome.split or _NO_SPLIT]
+        for entry in outcome.counted:
+            having = [name for name, has in _MODALITIES.items() if has(outcome.entry, entry)]
+            texts = {self._language: entry.text} | entry.translations
+            words = {language: _words(text) for language, text in texts.items() if text}
+            for size in sizes:
+                size.having.update(having)
+                size.words += len(words.get(self._language, ()))
+                for language, found in words.items():
+                    size.texts[language] += 1
+                    size.vocabulary[language].update(found)
+        for size in sizes:
+            size.add(1, len(outcome.counted), sum(each.duration or 0 for each in outcome.counted))
 
 
-def split_words(text: str) -> list[str]:
-    """Return what stands between spaces, in lower case and without the punctuation around it."""
-    return list(filter(None, map(_bare, text.split())))
+def _words(text: str) -> list[str]:
+    """Return a text's words in lower case, and without the punctuation around them."""
+    return list(filter(None, map(_bare, words_to_count(text))))
 
 
 @lru_cache(maxsize=200_000)

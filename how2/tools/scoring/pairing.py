@@ -1,22 +1,89 @@
-"""Pair each reference with its hypothesis: by id where both files have ids, else by line."""
+"""Pair each reference with its hypothesis: by id where both files have ids, else by line.
+
+A file holds plain lines, `id words` or sclite's `words (id)`.
+"""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from how2.common.console import counted
 from how2.common.errors import How2Error
+from how2.common.files import read_text
 from how2.tools.scoring.references import SplitReferences
-from how2.tools.scoring.transcripts import PLAIN, PREFIXED, Transcript
 
-_NAMED = 10
+PLAIN, PREFIXED, SCLITE = "plain", "id", "sclite"
+
+_PATTERNS = {
+    PREFIXED: re.compile(r"(?P<id>\S+)\s*(?P<text>.*)"),
+    SCLITE: re.compile(r"(?P<text>.*?)\((?P<id>\S+)\)"),
+}
+# What no ordinary word has: a digit, an underscore, or a late capital in the 11 characters of a YouTube id.
+_UNLIKE_A_WORD = re.compile(r".*[\d_].*|(?=.*[a-z])(?=.+[A-Z])[A-Za-z-]{11}")
+# Running text of this many lines repeats a first word.
+_LINES_THAT_REPEAT = 50
+
+_MAX_IDS_LISTED = 10
 _SENTENCE_NUMBERS = re.compile(r"(_\d+)+$")
 
 
-@dataclass(frozen=True)
-class Pairs:
+class Transcript:
+    """The lines of a file of references or hypotheses, stripped and in Unicode NFC."""
+
+    def __init__(self, path: Path) -> None:
+        text = unicodedata.normalize("NFC", read_text(path))
+        if not text:
+            raise How2Error(f"{path} is empty.")
+        self.path = path
+        self.lines = [line.strip() for line in text.removesuffix("\n").split("\n")]
+        self.first_words = [line.split(maxsplit=1)[0] for line in self.lines if line]
+
+    def form(self) -> str:
+        """Return the form that most lines have, so that a stray line is reported and not read as text."""
+        endings = [match["id"] for line in self.lines if (match := _PATTERNS[SCLITE].fullmatch(line))]
+        if self._mostly_ids(endings):
+            return SCLITE
+        if self._mostly_ids(self.first_words):
+            return PREFIXED
+        if self._most(set(endings)):
+            return SCLITE
+        never_repeats = len(set(self.first_words)) == len(self.first_words) >= _LINES_THAT_REPEAT
+        has_text = any(len(line.split()) > 1 for line in self.lines)
+        return PREFIXED if never_repeats and has_text else PLAIN
+
+    def begins_with(self, ids: Collection[str]) -> bool:
+        """Return whether most lines begin with one of the ids."""
+        return self._most([word for word in self.first_words if word in ids])
+
+    def by_id(self, form: str) -> dict[str, str]:
+        """Return each line's text by its id, and refuse a missing or repeated id."""
+        texts: dict[str, str] = {}
+        for number, line in enumerate(self.lines, 1):
+            if not line:
+                continue
+            match = _PATTERNS[form].fullmatch(line)
+            if match is None:
+                raise How2Error(f"Line {number} of {self.path} does not end in `(id)`: {line[:60]}")
+            if match["id"] in texts:
+                raise How2Error(
+                    f"Line {number} of {self.path} repeats the id {match['id']}. "
+                    "If the lines have no ids, pass `--format plain`."
+                )
+            texts[match["id"]] = match["text"].strip()
+        return texts
+
+    def _mostly_ids(self, words: list[str]) -> bool:
+        ids = list(filter(_UNLIKE_A_WORD.fullmatch, words))
+        is_quantity = len(ids) == 1 and ids[0].isdecimal()
+        return self._most(ids) and not is_quantity
+
+    def _most(self, lines: Collection[str]) -> bool:
+        return 2 * len(lines) > len(self.first_words)
+
+
+class Pairs(NamedTuple):
     """References and hypotheses in matching order, with each line's video if the files have ids."""
 
     references: list[str]
@@ -31,7 +98,7 @@ def read_pairs(reference: Path, hypothesis: Path, form: str | None = None, parti
 
     `form` is that of both files, or None to detect each one's. `partial` leaves out ids that one file lacks.
     """
-    files = Transcript.read(reference), Transcript.read(hypothesis)
+    files = Transcript(reference), Transcript(hypothesis)
     if not files[0].first_words:
         raise How2Error(f"{reference} holds only blank lines.")
     forms = [form, form] if form else _forms(*files)
@@ -49,7 +116,7 @@ def pair_with_split(
 
     A file without ids needs a line for every id of the split. `partial` lets one with ids lack some.
     """
-    file = Transcript.read(hypothesis)
+    file = Transcript(hypothesis)
     form = form or (PREFIXED if file.begins_with(set(references.ids)) else file.form())
     if form != PLAIN:
         hypotheses = _respelled(file.by_id(form), references.texts)
@@ -66,20 +133,17 @@ def pair_with_split(
         remedy = " Pass `--partial` to score the rest." if shared else ""
         lacking = f"{counted(len(missing), 'id')} of the {references.split} split ({_listed(missing)})"
         raise How2Error(f"{hypothesis} lacks {lacking}.{remedy}")
-    how = "position" if form == PLAIN else "id"
-    note = f"{references} Matched {counted(len(shared), 'line')} by {how}."
-    note += _left_out(len(missing), len(hypotheses) - len(shared))
+    note = f"{references} {_matched(texts, hypotheses, 'position' if form == PLAIN else 'id')}"
     composed = [unicodedata.normalize("NFC", texts[key]) for key in shared]
     videos = [_SENTENCE_NUMBERS.sub("", key) for key in shared]
     return Pairs(composed, [hypotheses[key] for key in shared], videos, note)
 
 
-def _left_out(missing: int, extra: int) -> str:
-    return (
-        f" Left out: {missing:,} without a hypothesis, {extra:,} without a reference."
-        if missing or extra
-        else ""
-    )
+def _matched(references: dict[str, str], hypotheses: dict[str, str], how: str) -> str:
+    shared = len(references.keys() & hypotheses.keys())
+    missing, extra = len(references) - shared, len(hypotheses) - shared
+    left_out = f" Left out: {missing:,} without a hypothesis, {extra:,} without a reference."
+    return f"Matched {counted(shared, 'line')} by {how}.{left_out if missing or extra else ''}"
 
 
 def _forms(reference: Transcript, hypothesis: Transcript) -> list[str]:
@@ -111,7 +175,7 @@ def _by_id(files: Sequence[Transcript], forms: Sequence[str], partial: bool) -> 
         raise How2Error(
             f"Compared with {files[0].path}, {files[1].path} {' and '.join(problems)}. Pass {remedy}."
         )
-    note = f"Matched {counted(len(shared), 'line')} by id.{_left_out(len(missing), len(extra))}"
+    note = _matched(references, hypotheses, "id")
     videos = [_SENTENCE_NUMBERS.sub("", _sclite_key(key)) for key in shared]
     return Pairs([references[key] for key in shared], [hypotheses[key] for key in shared], videos, note)
 
@@ -156,10 +220,11 @@ def _by_line(files: Sequence[Transcript], forms: Sequence[str]) -> Pairs:
             f"{len(hypotheses):,}: in {files[longer].path}, {lines} no partner.{blanks}"
         )
     reason = "neither file has ids" if forms[0] == forms[1] else "only one file has ids, which are ignored"
-    return Pairs(
-        references, hypotheses, None, f"Matched {counted(len(references), 'line')} by position: {reason}."
-    )
+    note = f"Matched {counted(len(references), 'line')} by position: {reason}."
+    return Pairs(references, hypotheses, None, note)
 
 
 def _listed(ids: Sequence[str]) -> str:
-    return ", ".join(ids[:_NAMED]) + (f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else "")
+    return ", ".join(ids[:_MAX_IDS_LISTED]) + (
+        f" and {len(ids) - _MAX_IDS_LISTED:,} more" if len(ids) > _MAX_IDS_LISTED else ""
+    )

@@ -20,10 +20,12 @@ from how2.tools.topics.vocabulary import count_words
 PAPER_TOPICS = 22
 TOP_WORDS = 12
 
-_ROUNDS = 15
+_EM_ITERATIONS = 15
+# The Dirichlet prior on a video's topics (alpha).
 _TOPIC_PRIOR = 0.1
+# The Dirichlet prior on a topic's words (eta).
 _WORD_PRIOR = 0.05
-# Sievert and Shirley's relevance: 1 ranks a topic's words by frequency, 0 by how much they are its own.
+# Sievert and Shirley's relevance: 1 ranks a topic's words by frequency, 0 by lift.
 _RELEVANCE = 0.6
 
 Matrix = NDArray[np.float64]
@@ -73,14 +75,14 @@ def _fit(counts: csr_matrix, count: int) -> LatentDirichletAllocation:
         total_samples=videos,
         random_state=0,
     ).partial_fit(counts[:1])
-    model.components_ = start = _WORD_PRIOR + _first_guess(counts, count)
+    model.components_ = start = _WORD_PRIOR + _initial_counts(counts, count)
     model.exp_dirichlet_component_ = np.exp(digamma(start) - digamma(start.sum(axis=1, keepdims=True)))
-    for _ in progress(range(_ROUNDS), label="topics", unit="round"):
+    for _ in progress(range(_EM_ITERATIONS), label="topics", unit="round"):
         model.partial_fit(counts)
     return model
 
 
-def _first_guess(counts: csr_matrix, count: int) -> Matrix:
+def _initial_counts(counts: csr_matrix, count: int) -> Matrix:
     """Return (topics, words) counts from NMF. From a random start, LDA mixes up a small corpus."""
     weighted = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
     # A rough guess will do, and an exact fit makes NMF take the root of an error just below zero.

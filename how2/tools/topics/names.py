@@ -13,7 +13,7 @@ from how2.common.tables import read_table, unguarded, write_table
 from how2.tools.topics.records import Topic
 
 # The share of a name's words that must be among a topic's top words.
-_LEAST_OVERLAP = 1 / 3
+_MIN_OVERLAP = 1 / 3
 # Spreadsheets and pandas may save 3 as 3.0 or 3,00.
 _NUMBER = re.compile(r"(?:topic)?\s*#?0*(\d{1,9})(?:[.,]0*)?", re.IGNORECASE)
 
@@ -53,7 +53,7 @@ def match_names(names: Sequence[Name], topics: Sequence[Topic]) -> Naming:
         (name.words != topic.words, -_overlap(name, topic), row, number)
         for row, name in enumerate(names)
         for number, topic in enumerate(topics)
-        if _overlap(name, topic) >= _LEAST_OVERLAP
+        if _overlap(name, topic) >= _MIN_OVERLAP
     )
     chosen: dict[int, int] = {}
     for *_, row, number in pairs:

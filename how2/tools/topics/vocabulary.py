@@ -10,9 +10,12 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from Stemmer import Stemmer
 
+from how2.processing.text.language import base_language
+from how2.processing.text.normalise import lower_case
+
 MAX_WORDS = 20_000
-# With fewer videos, how many of them use a word says little about it.
-_ENOUGH_VIDEOS = 20
+# Words are filtered by document frequency only in a corpus of this many videos.
+_MIN_VIDEOS_TO_FILTER = 20
 
 _WORD = regex.compile(r"[\p{L}\p{M}]+(?:'[\p{L}\p{M}]+)*")
 
@@ -32,27 +35,27 @@ _ENGLISH_STOP_WORDS = ENGLISH_STOP_WORDS | frozenset(_SPOKEN.split())
 
 def count_words(texts: Iterable[str], language: str) -> tuple[csr_matrix, NDArray[np.str_]]:
     """Return (texts, words) counts and the words, less those of one text alone or of most texts."""
+    language = base_language(language)
     # The English list of stopwordsiso is for web search, and has words such as "computer" and "ring".
     stop_words = _ENGLISH_STOP_WORDS if language == "en" else stopwordsiso.stopwords(language)
     vectorizer = CountVectorizer(analyzer=lambda text: _content_words(text, stop_words), dtype=np.float64)
     try:
-        counts = vectorizer.fit_transform(texts)
+        counts = vectorizer.fit_transform(lower_case(text, language) for text in texts)
     except ValueError:
         return csr_matrix((0, 0)), np.array([], str)
     counts, words = _merge_forms(counts, vectorizer.get_feature_names_out(), language)
-    spread, total = counts.getnnz(axis=0), counts.shape[0]
-    useful = np.arange(len(spread))
-    if total >= _ENOUGH_VIDEOS:
-        # Without a list of stop words, only their spread gives them away.
-        useful = np.flatnonzero((spread >= 2) & (spread <= total * (0.6 if stop_words else 0.3)))
-    useful = np.sort(useful[np.argsort(-spread[useful], kind="stable")[:MAX_WORDS]])
+    frequency, total = counts.getnnz(axis=0), counts.shape[0]
+    useful = np.arange(len(frequency))
+    if total >= _MIN_VIDEOS_TO_FILTER:
+        # Without a list of stop words, only their document frequency gives them away.
+        useful = np.flatnonzero((frequency >= 2) & (frequency <= total * (0.6 if stop_words else 0.3)))
+    useful = np.sort(useful[np.argsort(-frequency[useful], kind="stable")[:MAX_WORDS]])
     return counts[:, useful], words[useful]
 
 
 def _content_words(text: str, stop_words: Collection[str]) -> list[str]:
-    words = _WORD.findall(text.lower().replace("’", "'"))
     # Of "chef's" and "l'oignon", the longest part is the word.
-    parts = (max(word.split("'"), key=len) for word in words if not word.endswith("n't"))
+    parts = (max(word.split("'"), key=len) for word in _WORD.findall(text) if not word.endswith("n't"))
     return [word for word in parts if len(word) > 2 and word not in stop_words]
 
 

@@ -1,7 +1,6 @@
 """Make drafts with a model or read them from a file. Workers edit drafts, which never enter the dataset."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,15 +9,11 @@ from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.tables import NoHeader, read_table, unguarded
 from how2.processing.text.language import foreign_language
-from how2.processing.translation.store import SentenceKey
 from how2.processing.translation.words import tidy
-from how2.records import Translation
 from how2.tools.translation.model import Translator, default_model
-from how2.tools.translation.store import Backlog, Store
-from how2.workdir.catalog import DRAFT
+from how2.tools.translation.store import Store
+from how2.workdir.translations import DRAFT, SentenceKey, translation
 
-# Sentences that are sorted by length together, so that batches hold little padding.
-_CHUNK = 1024
 _SECONDS_BETWEEN_SAVES = 60
 
 _ALIASES = {
@@ -28,23 +23,35 @@ _ALIASES = {
 }
 
 
-def draft_with_model(store: Store, backlog: Backlog, model: str | None, device: str, force: bool) -> int:
-    """Translate the waiting sentences that have no draft, and return how many drafts were made."""
+def draft_with_model(store: Store, model: str | None, device: str, force: bool) -> None:
+    """Translate the waiting sentences that have no draft, saving every minute and when interrupted."""
     drafted = {} if force else store.translations(DRAFT)
-    keys = [key for key in backlog.clips if key not in drafted]
+    keys = [key for key in store.backlog.clips if key not in drafted]
     if not keys:
         say(f"Nothing to do: every waiting sentence has a '{store.language}' draft. --force replaces them.")
-        return 0
+        return
     name = model or default_model(store.source_language, store.language)
-    made = _translate(store, keys, Translator(name, store.source_language, store.language, device))
+    translator = Translator(name, store.source_language, store.language, device)
+    made: dict[SentenceKey, str] = {}
+    saved_at = time.monotonic()
+    try:
+        translated = translator.translate([source for _, source in keys])
+        for index, text in progress(translated, label="draft", unit="sentence", total=len(keys)):
+            if draft := tidy(text):
+                made[keys[index]] = draft
+            if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                _save(store, made, name)
+                saved_at = time.monotonic()
+    finally:
+        _save(store, made, name)
     if failed := len(keys) - len(made):
         say(f"No draft for {counted(failed, 'sentence')}: too long for the model, or it gave no text.")
-    _warn_of_other_language(store, made)
-    return len(made)
+    _say_drafted(store, made)
 
 
-def draft_from_file(store: Store, backlog: Backlog, path: Path) -> int:
-    """Store a file's drafts in place of earlier ones, and return how many waiting sentences got one."""
+def draft_from_file(store: Store, path: Path) -> None:
+    """Store a file's drafts of the waiting sentences in place of earlier ones."""
+    backlog = store.backlog
     by_text: dict[str, list[SentenceKey]] = {}
     for key in backlog.keys.values():
         by_text.setdefault(tidy(key[1]), []).append(key)
@@ -69,28 +76,7 @@ def draft_from_file(store: Store, backlog: Backlog, path: Path) -> int:
         )
     wanted = {key: draft for key, draft in found.items() if key in backlog.clips}
     _save(store, wanted, path.name)
-    _warn_of_other_language(store, wanted)
-    return len(wanted)
-
-
-def _translate(store: Store, keys: Sequence[SentenceKey], translator: Translator) -> dict[SentenceKey, str]:
-    """Return the model's drafts, saving them every minute and when the work is interrupted."""
-    made: dict[SentenceKey, str] = {}
-    saved_at = time.monotonic()
-    try:
-        with progress(label="draft", unit="sentence", total=len(keys)) as bar:
-            for first in range(0, len(keys), _CHUNK):
-                chunk = keys[first : first + _CHUNK]
-                for index, text in translator.translate([source for _, source in chunk]):
-                    if draft := tidy(text):
-                        made[chunk[index]] = draft
-                    if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                        _save(store, made, translator.name)
-                        saved_at = time.monotonic()
-                    bar.update()
-    finally:
-        _save(store, made, translator.name)
-    return made
+    _say_drafted(store, wanted)
 
 
 def _rows(path: Path) -> list[tuple[str, str, str]]:
@@ -105,16 +91,13 @@ def _rows(path: Path) -> list[tuple[str, str, str]]:
 
 
 def _save(store: Store, texts: dict[SentenceKey, str], author: str) -> None:
-    made = {
-        (video_id, source): Translation(
-            video_id=video_id, source=source, text=text, kind=DRAFT, author=author
-        )
-        for (video_id, source), text in texts.items()
-    }
+    made = {key: translation(key, text, DRAFT, author) for key, text in texts.items()}
     if made:
         store.save_translations(DRAFT, (store.translations(DRAFT) | made).values())
 
 
-def _warn_of_other_language(store: Store, texts: dict[SentenceKey, str]) -> None:
+def _say_drafted(store: Store, texts: dict[SentenceKey, str]) -> None:
     if found := foreign_language(" ".join(texts.values()), store.language.partition("-")[0]):
         say(f"Check these drafts: they seem to be in '{found}', not '{store.language}'.")
+    if texts:
+        say(f"Drafted {counted(len(texts), 'sentence')} in '{store.language}'. Next: `how2 translate tasks`.")

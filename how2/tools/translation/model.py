@@ -7,15 +7,18 @@ from typing import Any
 import langcodes
 
 from how2.common.errors import How2Error, require_extra
-from how2.common.neural import choose_device, load_model, load_pretrained, quiet
+from how2.common.hub import quiet
+from how2.common.neural import choose_device, load_model, load_pretrained
 
 DEFAULT_MODEL = "Helsinki-NLP/opus-mt-tc-big-en-pt"
 
-_BEAMS = 4
-_BATCH = 16
+_BEAM_SIZE = 4
+_BATCH_SIZE = 16
+# Sentences that are sorted by length together, so that batches hold little padding.
+_SENTENCES_PER_CHUNK = 1024
 _MAX_TOKENS = 512
 # On langcodes' scale, variants of one language lie within this, and related languages beyond.
-_SAME_LANGUAGE = 9
+_MAX_LANGUAGE_DISTANCE = 9
 _MARIAN_TAG = re.compile(r">>(\w+)<<")
 # OPUS has a code of its own for Brazilian Portuguese.
 _OWN_CODES = {"pob": "pt-BR"}
@@ -48,18 +51,20 @@ class Translator:
         self._prefix, self._options = self._language_settings(config, source, target)
         self._limit = min(_MAX_TOKENS, getattr(config, "max_position_embeddings", _MAX_TOKENS))
         # Marian's positions are sinusoids, which its checkpoints need not hold.
-        self._model = load_model(AutoModelForSeq2SeqLM, name, unused=("embed_positions",)).to(self._device)
+        self._model = load_model(AutoModelForSeq2SeqLM, name, ("embed_positions",))[0].to(self._device)
 
     def translate(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
         """Yield each text's index and translation, in no set order. A text that is too long gives ""."""
-        with quiet():
-            tokens = self._tokenizer([self._prefix + text for text in texts])["input_ids"]
-        yield from ((index, "") for index, each in enumerate(tokens) if len(each) > self._limit)
-        fitting = [index for index, each in enumerate(tokens) if len(each) <= self._limit]
-        fitting.sort(key=lambda index: len(tokens[index]))
-        for first in range(0, len(fitting), _BATCH):
-            batch = fitting[first : first + _BATCH]
-            yield from zip(batch, self._generate([tokens[index] for index in batch]), strict=True)
+        for start in range(0, len(texts), _SENTENCES_PER_CHUNK):
+            chunk = [self._prefix + text for text in texts[start : start + _SENTENCES_PER_CHUNK]]
+            with quiet():
+                tokens = dict(enumerate(self._tokenizer(chunk)["input_ids"], start))
+            yield from ((index, "") for index, each in tokens.items() if len(each) > self._limit)
+            fitting = [index for index, each in tokens.items() if len(each) <= self._limit]
+            fitting.sort(key=lambda index: len(tokens[index]))
+            for first in range(0, len(fitting), _BATCH_SIZE):
+                batch = fitting[first : first + _BATCH_SIZE]
+                yield from zip(batch, self._generate([tokens[index] for index in batch]), strict=True)
 
     def _generate(self, tokens: list[list[int]]) -> list[str]:
         with quiet():
@@ -67,7 +72,7 @@ class Translator:
             # A model caught in a loop would otherwise hold up its whole batch.
             longest = min(3 * inputs["input_ids"].shape[1] + 10, self._limit - 1)
             outputs = self._model.generate(
-                **inputs, **self._options, num_beams=_BEAMS, do_sample=False, max_new_tokens=longest
+                **inputs, **self._options, num_beams=_BEAM_SIZE, do_sample=False, max_new_tokens=longest
             )
             # After the start token comes any language token, which not every tokenizer knows to be special.
             first = 2 if self._options else 1
@@ -98,7 +103,7 @@ class Translator:
         known = sorted(filter(langcodes.tag_is_valid, standard))
         # Plain `pt` is nearest to Brazil's, but a model's own general code goes first.
         general = [code for code in known if langcodes.standardize_tag(code) == language]
-        if found := langcodes.closest_supported_match(language, general or known, _SAME_LANGUAGE):
+        if found := langcodes.closest_supported_match(language, general or known, _MAX_LANGUAGE_DISTANCE):
             return standard[found]
         listed = f" It knows {', '.join(known)}." if 0 < len(known) <= 20 else ""
         raise How2Error(f"The model {self.name} does not translate this corpus into '{language}'.{listed}")

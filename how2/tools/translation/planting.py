@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import regex
@@ -11,39 +11,22 @@ import stopwordsiso
 from how2.processing.translation.words import IS_UNSPACED, LETTER, fold
 from how2.records import Translation
 
+# One draft in this many gets a planted word.
 ONE_IN = 5
 
-# Words that begin alike may be forms of one word, which an honest worker could well write.
-_STEM = 4
-_DRAWS = 50
+# Words that share this many first letters may be forms of one word, which an honest worker could write.
+_STEM_LETTERS = 4
+# How many words are drawn in search of one that is unrelated to the draft.
+_MAX_DRAWS = 50
 # Where a script has no spaces, a run of characters of a typical word's length stands in for a word.
 _WORD = regex.compile(
     rf"(?V1)(?<!{LETTER}|[\d'’-]){LETTER}+(?!{LETTER}|[\d'’-])"
     r"|\p{Han}{2}|[\p{Katakana}ー]{3,}|(?:(?=[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])\X){4}"
 )
-_FEWEST_LETTERS = 4
-# Without a list of stop words, the most frequent fiftieth of the vocabulary counts as such.
-_COMMON_SHARE = 50
-_MOST_COMMON = 300
-
-
-class ContentWords:
-    """A finder of the words of a language that are neither short nor stop words."""
-
-    def __init__(self, language: str, texts: Iterable[str]) -> None:
-        self._stop_words = set(map(fold, stopwordsiso.stopwords(language.partition("-")[0])))
-        if not self._stop_words:
-            counts = Counter(word for text in texts for word in _WORD.findall(fold(text)))
-            common = counts.most_common(min(len(counts) // _COMMON_SHARE, _MOST_COMMON))
-            self._stop_words = {word for word, _ in common}
-
-    def find(self, text: str) -> list[regex.Match[str]]:
-        """Return a match for each content word of the text."""
-        return [match for match in _WORD.finditer(text) if self._is_content(fold(match[0]))]
-
-    def _is_content(self, folded: str) -> bool:
-        is_long = len(folded) >= _FEWEST_LETTERS or IS_UNSPACED.match(folded)
-        return bool(is_long) and folded not in self._stop_words
+_MIN_CONTENT_LETTERS = 4
+# Without a list of stop words, the most frequent of every so many words of the vocabulary counts as one.
+_WORDS_PER_STOP_WORD = 50
+_MAX_STOP_WORDS = 300
 
 
 class Planter:
@@ -51,10 +34,12 @@ class Planter:
 
     def __init__(self, language: str, drafts: Sequence[Translation]) -> None:
         """The words to plant are drawn from `drafts`."""
-        self._content = ContentWords(language, (draft.text for draft in drafts))
-        self._pool = sorted(
-            {match[0].lower() for draft in drafts for match in self._content.find(draft.text)}
-        )
+        self._stop_words = set(map(fold, stopwordsiso.stopwords(language.partition("-")[0])))
+        if not self._stop_words:
+            counts = Counter(word for draft in drafts for word in _WORD.findall(fold(draft.text)))
+            common = counts.most_common(min(len(counts) // _WORDS_PER_STOP_WORD, _MAX_STOP_WORDS))
+            self._stop_words = {word for word, _ in common}
+        self._pool = sorted({match[0].lower() for draft in drafts for match in self._content_words(draft)})
         videos: dict[str, list[str]] = defaultdict(list)
         for draft in drafts:
             videos[draft.video_id] += draft.source, draft.text
@@ -73,8 +58,16 @@ class Planter:
                     break
             yield from shown
 
+    def _content_words(self, draft: Translation) -> Iterator[regex.Match[str]]:
+        """Yield a match for each word of a draft that is neither short nor a stop word."""
+        for match in _WORD.finditer(draft.text):
+            word = fold(match[0])
+            is_long = len(word) >= _MIN_CONTENT_LETTERS or IS_UNSPACED.match(word)
+            if is_long and word not in self._stop_words:
+                yield match
+
     def _alter(self, draft: Translation, generator: random.Random) -> tuple[str, str] | None:
-        places = self._content.find(draft.text)
+        places = list(self._content_words(draft))
         word = self._unrelated_word(draft, generator) if places else None
         if word is None:
             return None
@@ -90,7 +83,7 @@ class Planter:
         """Return a word absent from the draft's video or, if the corpus is too small, from the sentence."""
         sentence = fold(f"{draft.source} {draft.text} ")
         for context in (sentence + self._video_text(draft.video_id), sentence):
-            for word in generator.sample(self._pool, min(_DRAWS, len(self._pool))):
-                if fold(word)[:_STEM] not in context:
+            for word in generator.sample(self._pool, min(_MAX_DRAWS, len(self._pool))):
+                if fold(word)[:_STEM_LETTERS] not in context:
                     return word
         return None

@@ -8,10 +8,8 @@ from typing import NamedTuple
 from how2.common.console import counted, say
 from how2.common.errors import How2Error
 from how2.common.tables import read_table, unguarded
-from how2.processing.translation.store import Answer, Task
 from how2.processing.translation.words import tidy
-
-COLUMNS = ("task", "sentence", "draft", "clip", "translation", "worker")
+from how2.workdir.translations import Answer, EditingTask
 
 # The last three are Mechanical Turk's.
 _OPTIONAL = ("sentence", "draft", "status", "reject", "approve")
@@ -28,31 +26,31 @@ _ALIASES = {
 _ERROR_VALUE = re.compile(r"#[A-Z/0]+[?!]|#N/A|Err:\d+")
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     """A row's answer, with the sentence and draft that came back beside it."""
 
     answer: Answer
     sentence: str
     draft: str
 
-    def edits_draft(self, tasks: Mapping[str, Task]) -> bool:
+    def edits_draft(self, tasks: Mapping[str, EditingTask]) -> bool:
         """Return whether someone typed into the `draft` column."""
         task = tasks.get(self.answer.task)
         return task is not None and self.draft not in ("", task.shown)
 
 
-def read_sheet(path: Path) -> list[Row]:
+def read_sheet(path: Path) -> list[SheetRow]:
     """Return a file's rows without checking them against the tasks."""
     rows = []
     for cells in read_table(path, ("task", "translation", "worker"), _OPTIONAL, _ALIASES):
         cell = {column: tidy(unguarded(text)) for column, text in cells.items()}
         text = "" if _ERROR_VALUE.fullmatch(cell["translation"]) else cell["translation"]
         answer = Answer(cell["task"].lower(), _worker(cell["worker"]), text, _is_rejected(cell))
-        rows.append(Row(answer, cell["sentence"], cell["draft"]))
+        rows.append(SheetRow(answer, cell["sentence"], cell["draft"]))
     return rows
 
 
-def read_answers(path: Path, tasks: Mapping[str, Task]) -> list[Answer]:
+def read_answers(path: Path, tasks: Mapping[str, EditingTask]) -> list[Answer]:
     """Return a file's answers to known tasks, and refuse a file that may have been damaged as a whole."""
     rows = read_sheet(path)
     known = [row for row in rows if row.answer.task in tasks]
@@ -86,7 +84,7 @@ def _worker(name: str) -> str:
     return re.sub(r"\A0*(\d+)(?:[.,]0+)?\Z", r"\1", name.casefold())
 
 
-def _check_rows(path: Path, rows: list[Row], tasks: Mapping[str, Task]) -> None:
+def _check_rows(path: Path, rows: list[SheetRow], tasks: Mapping[str, EditingTask]) -> None:
     sources = {task.source for task in tasks.values()}
     for row in rows:
         task = tasks[row.answer.task]
@@ -104,7 +102,7 @@ def _check_rows(path: Path, rows: list[Row], tasks: Mapping[str, Task]) -> None:
             )
 
 
-def _check_encoding(path: Path, rows: list[Row], tasks: Mapping[str, Task]) -> None:
+def _check_encoding(path: Path, rows: list[SheetRow], tasks: Mapping[str, EditingTask]) -> None:
     """Refuse a file whose drafts, which are known, came back garbled by a wrong code page."""
     pairs = [(tasks[row.answer.task].shown, row.draft) for row in rows if row.draft]
     pairs = [(sent, returned) for sent, returned in pairs if not sent.isascii()]

@@ -1,18 +1,47 @@
 """Choose the target language, and list what is left to translate into it."""
 
-from typing import NamedTuple
+from functools import cached_property
 
 import langcodes
 
 from how2.common.errors import How2Error
 from how2.pipeline import config
-from how2.processing.translation.store import SentenceKey, TranslationFiles
 from how2.processing.translation.tracks import ALL
 from how2.records import Translation
-from how2.workdir.catalog import DRAFT, Catalog
+from how2.workdir.catalog import Catalog
 from how2.workdir.folder import Workdir
+from how2.workdir.translations import DRAFT, SentenceKey, TranslationFiles, target_languages, translation
 
 DEFAULT_LANGUAGE = "pt"
+
+
+class Backlog:
+    """The sentences that lack a person's translation, except those that are set aside or left out."""
+
+    def __init__(self, workdir: Workdir, language: str) -> None:
+        # In the corpus's order, each with the path of its clip if it has one.
+        self.clips: dict[SentenceKey, str | None] = {}
+        # Every sentence's video and text by its id, whether it waits or not.
+        self.keys: dict[str, SentenceKey] = {}
+        # The subtitles' translations that were too doubtful to keep, which serve as drafts.
+        self.doubtful: dict[SentenceKey, Translation] = {}
+        members, any_kept = list(workdir.members), False
+        left_out = {member.video_id for member in members if member.split is None}
+        excluded = {sentence for member in members for sentence in member.excluded}
+        for entry in (each for video in Catalog(workdir) for each in video.sentences):
+            sentence, clip = entry.sentence, entry.clip
+            if not entry.text:
+                continue
+            key = self.keys[sentence.id] = sentence.video_id, entry.text
+            any_kept |= entry.kept
+            in_dataset = entry.kept and sentence.video_id not in left_out and sentence.id not in excluded
+            if in_dataset and language not in entry.translations:
+                self.clips.setdefault(key, (clip.video or clip.audio) if clip else None)
+                if pair := sentence.pairs.get(language):
+                    self.doubtful[key] = translation(key, pair.text, DRAFT, "subtitles")
+        if not any_kept:
+            workdir.require(workdir.alignments, "align")
+            raise How2Error(f"{workdir.root} has no kept sentence with text. `how2 status` says why.")
 
 
 class Store(TranslationFiles):
@@ -28,43 +57,10 @@ class Store(TranslationFiles):
         if self.language == self.source_language:
             raise How2Error(f"The corpus is already in '{self.language}'. Name another language with --to.")
 
-
-class Backlog(NamedTuple):
-    """The sentences that still lack a translation by a person."""
-
-    # In the corpus's order, each with the path of its clip if it has one.
-    clips: dict[SentenceKey, str | None]
-    # Every sentence's video and text by its id, whether it waits or not.
-    keys: dict[str, SentenceKey]
-    # The subtitles' translations that were too doubtful to keep, which serve as drafts.
-    doubtful: dict[SentenceKey, Translation]
-
-
-def read_backlog(store: Store) -> Backlog:
-    """Return the sentences to translate. Those set aside or left out of the dataset are not among them."""
-    workdir = store.workdir
-    members = list(workdir.members)
-    left_out = {member.video_id for member in members if member.split is None}
-    excluded = {sentence for member in members for sentence in member.excluded}
-    backlog, any_kept = Backlog({}, {}, {}), False
-    for video in Catalog(workdir):
-        for entry in video.sentences:
-            sentence, clip = entry.sentence, entry.clip
-            if not entry.text:
-                continue
-            key = backlog.keys[sentence.id] = sentence.video_id, entry.text
-            any_kept |= entry.kept
-            in_dataset = entry.kept and sentence.video_id not in left_out and sentence.id not in excluded
-            if in_dataset and store.language not in entry.translations:
-                backlog.clips.setdefault(key, (clip.video or clip.audio) if clip else None)
-                if pair := sentence.pairs.get(store.language):
-                    backlog.doubtful[key] = Translation(
-                        video_id=key[0], source=key[1], text=pair.text, kind=DRAFT, author="subtitles"
-                    )
-    if not any_kept:
-        workdir.require(workdir.alignments, "align")
-        raise How2Error(f"{workdir.root} has no kept sentence with text. `how2 status` says why.")
-    return backlog
+    @cached_property
+    def backlog(self) -> Backlog:
+        """The sentences that wait for translation into this language, read once."""
+        return Backlog(self.workdir, self.language)
 
 
 def _standard(language: str) -> str:
@@ -74,7 +70,7 @@ def _standard(language: str) -> str:
 
 
 def _language_in_use(workdir: Workdir, paired: list[str]) -> str:
-    languages = sorted(path.stem for path in workdir.translations.glob("*.jsonl")) or paired
+    languages = target_languages(workdir) or paired
     if len(languages) > 1:
         raise How2Error(f"This corpus is being translated into {', '.join(languages)}. Choose one with --to.")
     return languages[0] if languages else DEFAULT_LANGUAGE

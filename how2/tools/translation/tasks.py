@@ -3,29 +3,21 @@
 import hashlib
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote
 
+from how2.common.console import counted, say
 from how2.common.errors import How2Error
 from how2.common.tables import write_table
-from how2.processing.translation.store import Task, sentence_key
 from how2.records import Translation
 from how2.tools.translation.planting import Planter
-from how2.tools.translation.sheets import COLUMNS, read_sheet
-from how2.tools.translation.store import Backlog, Store
-from how2.workdir.catalog import DRAFT
+from how2.tools.translation.sheets import read_sheet
+from how2.tools.translation.store import Store
+from how2.workdir.translations import DRAFT, EditingTask, sentence_key
 
 
-class Batch(NamedTuple):
-    """The tasks that were written, and how many sentences lacked a draft or a clip."""
-
-    tasks: list[Task]
-    without_draft: int
-    without_clip: int
-
-
-def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, clip_url: str | None) -> Batch:
+def write_tasks(store: Store, path: Path, limit: int | None, clip_url: str | None) -> None:
     """Write the first `limit` waiting sentences that have a draft to a CSV file."""
+    backlog = store.backlog
     drafts = backlog.doubtful | store.translations(DRAFT)
     ready = [drafts[waiting] for waiting in backlog.clips if waiting in drafts]
     if not ready:
@@ -43,16 +35,24 @@ def write_tasks(store: Store, backlog: Backlog, path: Path, limit: int | None, c
         (task.id, task.source, task.shown, _address(clip, clip_url), "", "")
         for task, clip in zip(tasks, clips, strict=True)
     )
-    write_table(path, COLUMNS, rows)
-    return Batch(tasks, len(backlog.clips) - len(ready), clips.count(None))
+    write_table(path, ("task", "sentence", "draft", "clip", "translation", "worker"), rows)
+    if without_draft := len(backlog.clips) - len(ready):
+        say(f"Left out {counted(without_draft, 'sentence')} without a draft.")
+    if None in clips:
+        say(f"No clip for {counted(clips.count(None), 'task')}: no media, or `how2 cut` has not run.")
+    checks = sum(task.planted is not None for task in tasks)
+    say(
+        f"Wrote {counted(len(tasks), 'task')}, {checks:,} with a planted word. Have the columns "
+        "`translation` and `worker` filled in, then run `how2 translate collect FILE`."
+    )
 
 
-def _task(language: str, draft: Translation, shown: str, planted: str | None) -> Task:
+def _task(language: str, draft: Translation, shown: str, planted: str | None) -> EditingTask:
     # Hashing the clean draft gives a new id to a task whose key differs, and tells a worker nothing.
     identity = "\n".join([language, draft.video_id, draft.source, draft.text, shown])
     # The letter keeps a spreadsheet from reading the id as a number.
     task_id = f"t{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
-    return Task(id=task_id, video_id=draft.video_id, source=draft.source, shown=shown, planted=planted)
+    return EditingTask(id=task_id, video_id=draft.video_id, source=draft.source, shown=shown, planted=planted)
 
 
 def _address(clip: str | None, clip_url: str | None) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from how2.common.console import progress
+from how2.runner.corpus import changed_outputs
 from how2.runner.fingerprints import hash_folder
 from how2.runner.ledger import Ledger
-from how2.runner.plan import changed_outputs
 from how2.runner.stage import BaseStage, CorpusStage, Stage
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest

@@ -3,12 +3,11 @@
 import json
 import string
 from contextlib import suppress
-from pathlib import Path
 
 import yaml
 
 from how2.common.errors import How2Error
-from how2.common.neural import loading
+from how2.common.hub import fetch_model
 from how2.processing.alignment.result import AlignerOptions
 from how2.processing.text.language import base_language
 
@@ -48,12 +47,6 @@ def _languages(model: str) -> list[str]:
 
 def _read(model: str, name: str) -> str:
     """Return the text of a model's file, or nothing. Loading the model will report what is wrong with it."""
-    from huggingface_hub import hf_hub_download
-
     with suppress(OSError, How2Error):
-        path = Path(model, name)
-        if not Path(model).is_dir():
-            with loading(model) as offline:
-                path = Path(hf_hub_download(model, name, local_files_only=offline))
-        return path.read_text("utf-8", errors="replace")
+        return (fetch_model(model, [name]) / name).read_text("utf-8", errors="replace")
     return ""

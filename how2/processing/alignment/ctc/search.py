@@ -1,4 +1,4 @@
-"""Force one sentence onto a window of emissions that may hold other speech too."""
+"""Force-align one sentence within a window of CTC log posteriors that may hold other speech too."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -10,13 +10,15 @@ from torchaudio.functional import forced_align
 
 from how2.processing.alignment.ctc.spelling import Spelling
 
-# The columns of the emissions. Letters follow.
+# The columns of the emissions. ANYTHING is a wildcard: the likeliest output of each step.
 BLANK, ANYTHING, SPACE, FIRST_LETTER = range(4)
 
-# Nats a step: for a blank inside a word, and for a pause and for untranscribed speech between two words.
-_BLANK_COST, _PAUSE_COST, _UNTRANSCRIBED_COST = 0.3, 0.1, 3.0
-# The wildcard is free, so a reading has to be paid for what it explains.
-_LETTER_CREDIT = 1.0
+# Costs in nats per step.
+_BLANK_IN_WORD_COST = 0.3
+_PAUSE_COST = 0.1
+_UNTRANSCRIBED_COST = 3.0
+# Nats for each letter of a reading. The wildcard costs nothing, so the shortest reading would otherwise win.
+_LETTER_BONUS = 1.0
 
 
 class ForcedWord(NamedTuple):
@@ -36,21 +38,21 @@ def force(
     table[[0, -1], ANYTHING] = 0
     between = np.maximum(table[:, BLANK] - _PAUSE_COST, table[:, ANYTHING] - _UNTRANSCRIBED_COST)
     table[:, SPACE] = np.maximum(table[:, SPACE], between)
-    table[:, BLANK] -= _BLANK_COST
+    table[:, BLANK] -= _BLANK_IN_WORD_COST
     chosen = [[slot[0] for slot in spelling] for spelling in spellings]
-    best = _attempt(table, chosen, columns)
+    best = _viterbi(table, chosen, columns)
     for spelling, own in zip(spellings, chosen, strict=True):
         for index, slot in enumerate(spelling):
             for reading in slot[1:]:
                 kept, own[index] = own[index], reading
-                if (attempt := _attempt(table, chosen, columns))[0] > best[0]:
+                if (attempt := _viterbi(table, chosen, columns))[0] > best[0]:
                     best = attempt
                 else:
                     own[index] = kept
     return best[1]
 
 
-def _attempt(
+def _viterbi(
     table: np.ndarray, readings: Sequence[Sequence[str]], columns: Mapping[str, int]
 ) -> tuple[float, list[ForcedWord | None]]:
     targets, bounds = [ANYTHING], []
@@ -75,4 +77,4 @@ def _attempt(
         else None
         for own in bounds
     ]
-    return float(scores.sum()) + _LETTER_CREDIT * len(targets), words
+    return float(scores.sum()) + _LETTER_BONUS * len(targets), words

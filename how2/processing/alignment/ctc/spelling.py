@@ -8,14 +8,14 @@ from contextlib import suppress
 from anyascii import anyascii
 from num2words import num2words
 
-from how2.processing.alignment.english.pronouncer import Dictionary
+from how2.processing.alignment.english.pronouncer import cmudict
 from how2.processing.alignment.english.spoken import spoken_forms
 from how2.processing.text.language import base_language
 
 # Slots, each of readings, the likeliest first. A reading has spaces between its words.
 Spelling = list[list[str]]
 
-_MOST_READINGS = 8
+_MAX_READINGS_PER_SLOT = 8
 
 
 class Speller:
@@ -23,15 +23,16 @@ class Speller:
 
     def __init__(self, letters: Container[str], language: str) -> None:
         self._letters, self._language = letters, base_language(language)
-        self._english = Dictionary() if self._language == "en" else None
 
     def spell(self, written: str, before: str = "", after: str = "") -> Spelling:
         """Return a word's spelling, which is empty if the model has no letters for it."""
-        if self._english is None:
+        if self._language != "en":
             slots = [[re.sub(r"\d{1,15}", self._number, written)]]
         else:
-            slots = spoken_forms(written, self._english, before, after)
-        spelled = (list(dict.fromkeys(map(self._transcribe, slot)))[:_MOST_READINGS] for slot in slots)
+            slots = spoken_forms(written, cmudict(), before, after)
+        spelled = (
+            list(dict.fromkeys(map(self._transcribe, slot)))[:_MAX_READINGS_PER_SLOT] for slot in slots
+        )
         return [slot for slot in spelled if any(slot)]
 
     def _number(self, digits: re.Match[str]) -> str:
@@ -47,12 +48,8 @@ class Speller:
         """Return the character in either case, or else in Latin letters, which many models share."""
         if character != "'" and unicodedata.category(character)[0] not in "LMN":
             return ""
-        for form in (
-            character.lower(),
-            character.upper(),
-            anyascii(character).lower(),
-            anyascii(character).upper(),
-        ):
+        latin = anyascii(character)
+        for form in (character.lower(), character.upper(), latin.lower(), latin.upper()):
             if all(letter in self._letters for letter in form):
                 return form
         return ""

@@ -5,7 +5,8 @@ from functools import cache
 
 from num2words import num2words
 
-_LONGEST = 15
+# A longer number is read digit by digit.
+_MAX_DIGITS = 15
 _DENOMINATORS = {2: [("half", "halves")], 4: [("quarter", "quarters"), ("fourth", "fourths")]}
 
 
@@ -30,7 +31,7 @@ def pair(digits: str) -> str:
 def cardinal(written: str) -> list[str]:
     """Return the readings of a whole number."""
     digits = written.replace(",", "")
-    if len(digits) > _LONGEST or digits[0] == "0":
+    if len(digits) > _MAX_DIGITS or digits[0] == "0":
         return digit_by_digit(digits)
     british = _spell(int(digits))
     readings = [british.replace(" and ", " "), british]
@@ -63,7 +64,7 @@ def number(written: str) -> list[str]:
 
 def ordinal(digits: str) -> list[str]:
     """Return the readings of an ordinal."""
-    if len(digits) > _LONGEST:
+    if len(digits) > _MAX_DIGITS:
         return digit_by_digit(digits)
     british = _spell(int(digits), "ordinal")
     return [british.replace(" and ", " "), british]

@@ -15,6 +15,7 @@ from how2.processing.alignment.english.vocabulary import (
     CURRENCIES,
     MONTHS,
     SCALES,
+    SHORT_FORMS,
     SYMBOLS,
     UNITS,
 )
@@ -40,14 +41,14 @@ _CAMEL_CASE = re.compile(r"[A-Z]{2,}(?![a-z])|[A-Z]?[a-z']+|[A-Z]")
 _ROMAN = re.compile(r"(X{0,3})(IX|IV|V?I{0,3})")
 _ROMAN_ONES = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
 # Nobody reads out a checksum or a page of a web address, and its graph would be vast.
-_LONGEST_WORD = 100
+_MAX_WORD_CHARACTERS = 100
 _OPENING = "\"'([{<*_-,;:!?`>~ "
 _CLOSING = "\"')]}>*_-,;:!?.`~ "
 
 
 def spoken_forms(written: str, known: Container[str], before: str = "", after: str = "") -> list[Slot]:
     """Return the slots of a word between two others. `known` holds the words that have a pronunciation."""
-    if len(written) > _LONGEST_WORD:
+    if len(written) > _MAX_WORD_CHARACTERS:
         return []
     text, before, after = _plain(written), _plain(before), _plain(after).strip(_CLOSING).lower()
     word = re.sub(r"^\.{2,}", "", text.lstrip(_OPENING)).rstrip(_CLOSING)
@@ -156,6 +157,7 @@ def _word(word: str, known: Container[str], counted: bool) -> Slot:
     readings = [lower, *ABBREVIATIONS.get(lower, [])]
     if lower not in known and not re.search("[aeiouy]", lower):
         readings = readings[1:]
+    readings = list(SHORT_FORMS.get(lower, readings))
     if lower in UNITS and (counted or lower not in known):
         readings = UNITS[lower] + readings
     letters = re.sub(r"(?<=[A-Z]{2})'?s$", "", word)

@@ -75,6 +75,17 @@ UNITS = {written: [f"{name}s", name] for written, name in _COUNTED.items()} | {
     "bpm": ["beats per minute"],
 }
 
+# CMUdict lists these, but with the phones of the words that they stand for.
+SHORT_FORMS = {
+    "dr": ["doctor", "drive"],
+    "etc": ["et cetera"],
+    "jr": ["junior"],
+    "mr": ["mister"],
+    "mrs": ["missus"],
+    "sr": ["senior", "sister"],
+    "st": ["street", "saint"],
+}
+
 ABBREVIATIONS = {
     "approx": ["approximately"],
     "ave": ["avenue"],

@@ -1,142 +1,141 @@
-"""Adapt the model to a recording's language, and to a passage's voice, room and background."""
+"""Adapt the Gaussians to a recording's bandwidth, speaker and noise.
 
-from collections.abc import Sequence
+The methods are maximum likelihood linear regression (MLLR), maximum a posteriori (MAP) adaptation of the
+means, and noise compensation by a vector Taylor series (VTS).
+"""
 
 import numpy as np
 
-from how2.processing.alignment.anchors import Anchor
 from how2.processing.alignment.gmm import first_pass
 from how2.processing.alignment.gmm.frontend import DCT
-from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
-from how2.processing.alignment.gmm.model import NOISE, STATES, AcousticModel
-from how2.processing.alignment.lexicon import Lattice, likeliest_words
-from how2.processing.alignment.phones import PHONES
+from how2.processing.alignment.gmm.mixtures import GAUSSIANS, NUM_CEPS, STREAMS, Mixtures
+from how2.processing.alignment.gmm.model import NOISE, STATES
 
-# The unchanged model counts for this many frames: as a whole, for one phone and for one Gaussian.
-_PRIOR_FRAMES = 100.0
-_PHONE_PRIOR_FRAMES, _GAUSSIAN_PRIOR_FRAMES = 20.0, 10.0
-# Anchors and the model improve each other in turns, until this share of the words is anchored and fewer than
-# this many in a row are not. The background would otherwise learn the voice of a whole sentence.
-_MOST_ROUNDS, _ENOUGH_ANCHORS, _LONGEST_GAP = 3, 0.8, 8
-# Steps whose features are held at once.
-_BLOCK = 6000
-_CLUSTERS = 8
-_FRAMES_PER_CLUSTER = 25
-# The background is made vaguer than was measured, or it would take the faint ends of words.
-_BLUR = 3.0
-_LEAST_SPREAD = 0.1
+# The unadapted model is a prior with the weight of this many frames.
+_MLLR_PRIOR_FRAMES = 100.0
+_PHONE_MAP_PRIOR_FRAMES = 20.0
+_GAUSSIAN_MAP_PRIOR_FRAMES = 10.0
+# Steps whose features are in memory at once.
+_BATCH_STEPS = 6000
+# The noise model is a GMM of the frames that have no senone.
+_MAX_NOISE_GAUSSIANS = 8
+_MIN_FRAMES_PER_NOISE_GAUSSIAN = 25
+# Its variances are inflated by this factor, or it would take the faint ends of words.
+_NOISE_GMM_VARIANCE_SCALE = 3.0
+# This share of the model's mean variance is added to them as a floor.
+_NOISE_GMM_VARIANCE_FLOOR = 0.1
 # Takes cepstra back to a smooth log mel spectrum.
 _INVERSE_DCT = np.linalg.pinv(DCT)
-# How each cepstral term acts on each other through one mel band.
-_SLOPES_BY_BAND = np.einsum("ib,bj->bij", _INVERSE_DCT, DCT).reshape(len(DCT), -1)
-# In nats. The model has already learnt the passage's mean noise, so only this much less is added to it.
-_NOISE_LEARNT = 1.0
-_NOISE_SPREAD = 1.5
-_LEAST_VARIANCE_KEPT = 0.3
+# Bands x (NUM_CEPS * NUM_CEPS): each mel band's part of the Jacobian of noisy cepstra by clean ones.
+_JACOBIAN_BY_BAND = np.einsum("ib,bj->bij", _INVERSE_DCT, DCT).reshape(len(DCT), -1)
+# MLLR has absorbed the passage's mean noise, so VTS lowers the noise's log mel energies by this much.
+_VTS_NOISE_DISCOUNT = 1.0
+_VTS_NOISE_VARIANCE_SCALE = 1.5
+# VTS leaves a variance at least this share of its old value.
+_VTS_VARIANCE_FLOOR = 0.3
+# The mel bands below 4 kHz.
+_TELEPHONE_BANDS = 20
+# The share of a variance that stays as it is when the other bands are taken out.
+_KEPT_VARIANCE_SHARE = 0.3
+# Speech is narrowband if its log mel energies drop by this much, about 28 dB, from 1-3 kHz to above 5 kHz.
+_NARROWBAND_DROP = 6.5
+_MIDDLE_BANDS, _TOP_BANDS = slice(8, 18), slice(22, None)
+# That is measured on at most this many frames.
+_BANDWIDTH_SAMPLE_FRAMES = 5000
 
 
 def adapt(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> Mixtures:
-    """Return the mixtures adapted to frames with known senones. Frames marked -1 become the noise model."""
-    means, variances = _transform(mixtures, _moments(mixtures, features, senones))
+    """Return the mixtures after MLLR on frames with known senones. Those marked -1 train the noise model."""
+    means, variances = _mllr(mixtures, mixtures.statistics(features, senones))
     background = features[..., senones < 0]
     weights = mixtures.weights.copy()
-    if clusters := min(_CLUSTERS, background.shape[-1] // _FRAMES_PER_CLUSTER):
+    if clusters := min(_MAX_NOISE_GAUSSIANS, background.shape[-1] // _MIN_FRAMES_PER_NOISE_GAUSSIAN):
         states = slice(NOISE * STATES, (NOISE + 1) * STATES)
         weights[states] = 0
         for stream, frames in enumerate(background):
             own = NOISE, stream, slice(clusters)
-            means[own], spread, weights[states, stream, :clusters] = _cluster(frames.T, clusters)
-            variances[own] = _BLUR * spread + _LEAST_SPREAD * variances[:, stream].mean(axis=(0, 1))
+            means[own], variance, weights[states, stream, :clusters] = _k_means(frames.T, clusters)
+            floor = _NOISE_GMM_VARIANCE_FLOOR * variances[:, stream].mean(axis=(0, 1))
+            variances[own] = _NOISE_GMM_VARIANCE_SCALE * variance + floor
     return Mixtures(means, variances, weights, mixtures.phones)
 
 
-def adapt_to_language(
-    english: AcousticModel, cepstra: np.ndarray, lattices: Sequence[Lattice]
-) -> tuple[AcousticModel, list[Anchor]]:
-    """Return a model of the words' phones, estimated from this recording alone, and its anchors."""
-    used = {phone for lattice in lattices for word in likeliest_words(lattice) for phone in word}
-    model = english.with_phones(sorted(phone for phone in used if phone >= len(PHONES)))
-    prior, steps = model.mixtures, len(cepstra) // first_pass.STEP
-    anchors: list[Anchor] = []
-    for _ in range(_MOST_ROUNDS):
-        anchors = first_pass.more_anchors(model, cepstra, lattices, anchors)
-        if not anchors:
-            break
-        model.mixtures = adapt_to_recording(prior, cepstra, first_pass.senones(anchors, steps))
-        gaps = np.diff([-1, *(anchor.token for anchor in anchors), len(lattices)])
-        if len(anchors) >= _ENOUGH_ANCHORS * len(lattices) and gaps.max() <= _LONGEST_GAP:
-            break
-    return model, anchors
-
-
 def adapt_to_recording(mixtures: Mixtures, cepstra: np.ndarray, senones: np.ndarray) -> Mixtures:
-    """Return the mixtures with each phone moved to how it sounds here, given a senone or -1 for each step."""
-    moments = sum(
-        _moments(mixtures, first_pass.features(cepstra, start, start + len(block)), block)
-        for start in range(0, len(senones), _BLOCK)
-        for block in [senones[start : start + _BLOCK]]
-    )
-    return _move_phones(mixtures, np.asarray(moments))
+    """Return the mixtures after MLLR and MAP on a whole recording, given a senone or -1 for each step."""
+    statistics = np.zeros((*mixtures.means.shape[:-1], 2 * NUM_CEPS + 1), np.float32)
+    for start in range(0, len(senones), _BATCH_STEPS):
+        block = senones[start : start + _BATCH_STEPS]
+        statistics += mixtures.statistics(first_pass.features(cepstra, start, start + len(block)), block)
+    means, _ = _mllr(mixtures, statistics)
+    sums, counts = statistics[..., NUM_CEPS:-1], statistics[..., -1:]
+    # MAP shifts each phone's codebook as a whole, and then each mean.
+    errors = (sums - counts * means).sum(axis=2, keepdims=True)
+    means += errors / (counts.sum(axis=2, keepdims=True) + _PHONE_MAP_PRIOR_FRAMES)
+    means += (sums - counts * means) / (counts + _GAUSSIAN_MAP_PRIOR_FRAMES)
+    return Mixtures(means, mixtures.variances, mixtures.weights, mixtures.phones)
+
+
+def is_narrowband(cepstra: np.ndarray, is_speech: np.ndarray) -> bool:
+    """Return whether the speech lacks all above 4 kHz, as by telephone. The cepstra are from before CMN."""
+    frames = np.flatnonzero(is_speech)
+    spectrum = cepstra[frames[:: len(frames) // _BANDWIDTH_SAMPLE_FRAMES + 1]] @ _INVERSE_DCT
+    drops = spectrum[:, _MIDDLE_BANDS].mean(axis=1) - spectrum[:, _TOP_BANDS].mean(axis=1)
+    return bool(len(drops) and drops.mean() > _NARROWBAND_DROP)
+
+
+def narrowband(mixtures: Mixtures) -> Mixtures:
+    """Return the mixtures for speech whose upper mel bands hold only what leaks from the band below them."""
+    bands = np.eye(len(DCT), dtype=np.float32)
+    bands[_TELEPHONE_BANDS:] = 0
+    bands[_TELEPHONE_BANDS - 1, _TELEPHONE_BANDS:] = 0.5 ** np.arange(1, len(DCT) - _TELEPHONE_BANDS + 1)
+    projection = _INVERSE_DCT @ bands @ DCT
+    variances = mixtures.variances @ projection**2
+    variances += _KEPT_VARIANCE_SHARE * (mixtures.variances - variances)
+    return Mixtures(mixtures.means @ projection, variances, mixtures.weights, mixtures.phones)
 
 
 def add_noise(mixtures: Mixtures, noise: np.ndarray) -> Mixtures:
-    """Return the mixtures as they sound under the noise in some frames, by a vector Taylor series."""
-    level = np.median(noise[0].T @ _INVERSE_DCT, axis=0) - np.float32(_NOISE_LEARNT)
+    """Return the mixtures compensated by VTS for the noise in features of streams x NUM_CEPS x frames."""
+    level = np.median(noise[0].T @ _INVERSE_DCT, axis=0) - np.float32(_VTS_NOISE_DISCOUNT)
     speech = mixtures.means[:, 0] @ _INVERSE_DCT
     mixed = np.logaddexp(speech, level)
-    # How each term of the mixture moves with each term of the speech. The noise accounts for the rest.
-    slopes = (np.exp(speech - mixed) @ _SLOPES_BY_BAND).reshape(-1, GAUSSIANS, TERMS, TERMS)
-    rest = np.eye(TERMS, dtype=np.float32) - slopes
+    # The Jacobians of the noisy cepstra by the speech. Those by the noise are the identity less these.
+    jacobians = (np.exp(speech - mixed) @ _JACOBIAN_BY_BAND).reshape(-1, GAUSSIANS, NUM_CEPS, NUM_CEPS)
+    rest = np.eye(NUM_CEPS, dtype=np.float32) - jacobians
     # With streams as rows, one product for each Gaussian serves all three.
     means, variances = (each.swapaxes(1, 2) for each in (mixtures.means, mixtures.variances))
-    spread = _NOISE_SPREAD * (noise.var(axis=2) + 1)
-    means = (means @ slopes).swapaxes(1, 2).copy()
-    variances = (variances @ slopes**2 + spread @ rest**2).swapaxes(1, 2).copy()
+    variance = _VTS_NOISE_VARIANCE_SCALE * (noise.var(axis=2) + 1)
+    means = (means @ jacobians).swapaxes(1, 2).copy()
+    variances = (variances @ jacobians**2 + variance @ rest**2).swapaxes(1, 2).copy()
     means[:, 0] = mixed @ DCT
-    variances = np.maximum(variances, _LEAST_VARIANCE_KEPT * mixtures.variances)
+    variances = np.maximum(variances, _VTS_VARIANCE_FLOOR * mixtures.variances)
     means[NOISE], variances[NOISE] = mixtures.means[NOISE], mixtures.variances[NOISE]
     return Mixtures(means, variances, mixtures.weights, mixtures.phones)
 
 
-def _moments(mixtures: Mixtures, features: np.ndarray, senones: np.ndarray) -> np.ndarray:
-    return mixtures.moments(features[..., senones >= 0], senones[senones >= 0])
-
-
-def _move_phones(mixtures: Mixtures, moments: np.ndarray) -> Mixtures:
-    """Return the mixtures with each phone moved towards its own frames.
-
-    After MLLR, a phone's Gaussians are shifted together, and then each by itself (MAP adaptation).
-    """
-    means, _ = _transform(mixtures, moments)
-    sums, counts = moments[..., TERMS:-1], moments[..., -1:]
-    errors = (sums - counts * means).sum(axis=2, keepdims=True)
-    means += errors / (counts.sum(axis=2, keepdims=True) + _PHONE_PRIOR_FRAMES)
-    means += (sums - counts * means) / (counts + _GAUSSIAN_PRIOR_FRAMES)
-    return Mixtures(means, mixtures.variances, mixtures.weights, mixtures.phones)
-
-
-def _transform(mixtures: Mixtures, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the means after MLLR, and the variances scaled by one factor for each term."""
+def _mllr(mixtures: Mixtures, statistics: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means after MLLR, and the variances scaled by one factor for each coefficient."""
     means, variances = mixtures.means.copy(), mixtures.variances.copy()
     for stream in range(STREAMS):
-        mean, variance = (each[:, stream].reshape(-1, TERMS) for each in (means, variances))
-        squares, sums, counts = np.split(
-            moments[:, stream].reshape(len(mean), -1), [TERMS, 2 * TERMS], axis=1
-        )
-        prior = _PRIOR_FRAMES / len(mean)
-        inputs = np.vstack([mean.T, np.ones(len(mean), np.float32)])
-        normal = (((counts + prior) / variance).T.copy()[:, None] * inputs) @ inputs.T
+        mean, variance = (each[:, stream].reshape(-1, NUM_CEPS) for each in (means, variances))
+        own = statistics[:, stream].reshape(len(mean), -1)
+        squares, sums, counts = np.split(own, [NUM_CEPS, 2 * NUM_CEPS], axis=1)
+        prior = _MLLR_PRIOR_FRAMES / len(mean)
+        inputs = np.vstack([mean.T.copy(), np.ones(len(mean), np.float32)])
+        weighted = ((counts + prior) / variance).T.copy()[:, None] * inputs
+        # One product for all coefficients is twice as fast as one for each.
+        normal = (weighted.reshape(-1, len(mean)) @ inputs.T).reshape(NUM_CEPS, len(inputs), -1)
         targets = inputs @ ((sums + prior * mean) / variance)
         moved = (np.linalg.solve(normal, targets.T[..., None])[..., 0] @ inputs).T
         scatter = ((squares - 2 * moved * sums + counts * moved**2) / variance).sum(axis=0)
-        means[:, stream] = moved.reshape(-1, GAUSSIANS, TERMS)
-        # Half of the step: the frames were chosen to fit, so the whole would be too sure.
-        variances[:, stream] *= np.sqrt((scatter + _PRIOR_FRAMES) / (counts.sum() + _PRIOR_FRAMES))
+        means[:, stream] = moved.reshape(-1, GAUSSIANS, NUM_CEPS)
+        # Only the square root: the frames were chosen for their likelihood, so their variance is too low.
+        variances[:, stream] *= np.sqrt((scatter + _MLLR_PRIOR_FRAMES) / (counts.sum() + _MLLR_PRIOR_FRAMES))
     return means, variances
 
 
-def _cluster(frames: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return means, variances and weights, by k-means started from frames of every loudness."""
+def _k_means(frames: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return means, variances and weights, by k-means started from evenly spaced quantiles of C0."""
     by_loudness = np.argsort(frames[:, 0], kind="stable")
     means = frames[by_loudness[(2 * np.arange(clusters) + 1) * len(frames) // (2 * clusters)]]
     for _ in range(4):

@@ -1,162 +1,209 @@
-"""Align with the GMM-HMM: anchor the text, then adapt the model and search passage by passage."""
+"""Align with the GMM-HMM and the phone network: find anchors, then adapt the GMM and search each passage."""
 
-from collections.abc import Iterable, Sequence
-from itertools import compress
+from collections.abc import Iterable
+from functools import partial
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from how2.processing.alignment.aligners import TrimmedAudio, WordAligner, widen
 from how2.processing.alignment.anchors import STEP_RATE
-from how2.processing.alignment.base import TrimmedAudio, WordAligner
+from how2.processing.alignment.cue_spans import cue_spans
 from how2.processing.alignment.english.casual import with_casual_forms
 from how2.processing.alignment.english.pronouncer import Pronouncer
 from how2.processing.alignment.gmm import first_pass
-from how2.processing.alignment.gmm.adaptation import adapt, adapt_to_language
-from how2.processing.alignment.gmm.boundaries import Network, fitted_network, refine, word_frames
-from how2.processing.alignment.gmm.frontend import FRAME_RATE, read_cepstra
-from how2.processing.alignment.gmm.graph import build_graph
+from how2.processing.alignment.gmm.adaptation import adapt, is_narrowband, narrowband
+from how2.processing.alignment.gmm.boundaries import load_network, refine, word_frames
+from how2.processing.alignment.gmm.frontend import FRAME_RATE, normalise, read_cepstra
 from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
-from how2.processing.alignment.gmm.search import GARBAGE_SENONE, BestPath, Search, Tuning
+from how2.processing.alignment.gmm.network import FRAMES_PER_STEP, PhoneScores, load_weights
+from how2.processing.alignment.gmm.phone_times import PhoneTimer
+from how2.processing.alignment.gmm.search import BestPath, Search, Tuning
 from how2.processing.alignment.gmm.second_pass import SecondPass
 from how2.processing.alignment.lexicon import Lattice
 from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
-from how2.processing.alignment.phones import SILENCE
-from how2.processing.alignment.result import AlignerOptions, TimedWord
+from how2.processing.alignment.phones import SILENCE, phone_ids
+from how2.processing.alignment.result import AlignerOptions, ScoredWord, TimedTokens
 from how2.processing.alignment.tokens import Token
-from how2.processing.alignment.windows import SLACK, Passage, plan_passages, token_windows, widened
+from how2.processing.alignment.untranscribed import with_phone_counts, with_untranscribed
+from how2.processing.alignment.windows import Windows
+from how2.processing.text.language import base_language
 from how2.records import Sentence
 
-# A word's fit is how many nats a frame it does better than the free phone loop: about 2 if it is spoken
-# clearly, and below 0 if it is forced onto other speech.
+_ENGLISH = Tuning(
+    gmm_weight=0.7,
+    network_weight=0.8,
+    llr_offset=0,
+    stray_word_cost=0.15,
+    edge_run_cost=45,
+    anchor_tolerance=0.3,
+)
+# In another language the GMM is only roughly right. So it counts for less, and an offset lifts its LLRs.
+_FOREIGN = Tuning(
+    gmm_weight=0.5,
+    network_weight=1.0,
+    llr_offset=0.7,
+    stray_word_cost=0.3,
+    edge_run_cost=60,
+    anchor_tolerance=1.0,
+)
+# In these languages the audio chooses the short vowels, so any text fits better and needs less of a lift.
+_UNVOWELLED = dict.fromkeys(["ar", "he"], _FOREIGN._replace(llr_offset=0.3))
+# A word's log-likelihood ratio (LLR) is its frames' mean of the network's, and of the GMM's with this weight.
+_GMM_SCORE_WEIGHT = 0.5
+# Its log odds are linear in that, and limited so that a few words can neither carry nor sink a sentence.
+_EVEN_ODDS_LLR = -0.65
 _LOG_ODDS_PER_NAT = 2.0
-_ENGLISH = Tuning(allowance=0, stray_word_cost=0.3, run_cost=38, worst_fit=-2, best_fit=2.5, slack=SLACK)
-# In another language the model is only roughly right, so right words fit less well and anchors are less sure.
-# The allowance makes up for that, and the lower limits keep a few lucky words from carrying a wrong sentence.
-# Quiet words are easily missed, so it takes more to drop a run.
-_FOREIGN = Tuning(allowance=1.2, stray_word_cost=0.7, run_cost=120, worst_fit=-3, best_fit=1.5, slack=1.5)
-_WORTH_ANOTHER_SEARCH = 1.4
-# Music can pass for a word that is drawn out: beyond this many frames a phone, and this many more.
-_LONGEST_PHONE, _FINAL_LENGTHENING, _DRAWN_OUT_COST = 15, 25, 3.0
+_LOG_ODDS_LIMITS = -4, 4
+# Wrong words fit more easily in a telephone's band, so their LLR is lowered by this.
+_TELEPHONE_LLR_PENALTY = 0.15
+# Adaptation and search are repeated if the search aligns this many times the anchors' steps.
+_READAPT_ABOVE_RATIO = 1.4
+# Music can pass for a drawn-out word. So a word is penalised if it lasts longer than this for each phone,
+_MAX_FRAMES_PER_PHONE = 15
+# and this for the lengthening at a phrase's end.
+_FINAL_LENGTHENING_FRAMES = 25
+# The penalty on its LLR is this times the logarithm of the factor by which it is too long.
+_DURATION_PENALTY = 3.0
+# A word's fade is this many seconds if it ends in a stop or a fricative, which can be faint or come late,
+_OBSTRUENT_FADE_SECONDS = 0.06
+_OBSTRUENTS = phone_ids("P T K B D G CH JH F V TH DH S Z SH ZH")
+# and up to this many more as the C0 of these steps after it rises from about 30 to 15 dB below the speech.
+_NOISE_FADE_SECONDS = 0, 0.1
+_NOISE_STEPS = np.arange(5, 18, 3)
+_NOISE_C0 = -35, -15
+# A telephone hides the faint edges of words at a pause, so their starts and ends move out by these seconds.
+_TELEPHONE_MARGINS = 0.012, 0.018
+
+
+class Decoding(NamedTuple):
+    """What the search found in a recording."""
+
+    cepstra: np.ndarray
+    network: PhoneScores
+    # For each step, whether it has a sound that is not speech.
+    is_noise: np.ndarray
+    by_telephone: bool
+    # The tokens that can be read, with their lattices. The paths number them.
+    words: list[tuple[Token, Lattice]]
+    paths: list[BestPath]
 
 
 class GmmAligner(WordAligner):
-    """The default aligner. Benchmarks give it another `network` for word edges, or another `pronouncer`."""
+    """The default aligner. Benchmarks give it another `network` for word edges."""
 
-    def __init__(
-        self,
-        options: AlignerOptions,
-        network: Network | None = None,
-        pronouncer: EspeakPronouncer | None = None,
-    ) -> None:
+    def __init__(self, options: AlignerOptions) -> None:
         super().__init__(options)
-        self._model = AcousticModel()
-        self._network = network or fitted_network()
+        self._model, self.network = AcousticModel(), load_network(options.refine_edges)
+        self._phone_network = load_weights()
         lexicon = Path(options.lexicon) if options.lexicon else None
-        self._foreign = pronouncer is not None or not self.english
-        self._tuning = _FOREIGN if self._foreign else _ENGLISH
-        self._pronouncer = pronouncer or (
+        self._foreign = not self.english
+        self._tuning = (
+            _UNVOWELLED.get(base_language(options.language), _FOREIGN) if self._foreign else _ENGLISH
+        )
+        self._pronouncer = (
             EspeakPronouncer(options.language, lexicon) if self._foreign else Pronouncer(lexicon)
         )
         self.split = self._pronouncer.split
 
-    def time_words(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: list[Token]
-    ) -> tuple[list[Token], dict[int, TimedWord]]:
-        """Return the tokens that count, and the times of those that lie on the best paths."""
-        cepstra, tokens, paths = self.decode(audio, sentences, tokens)
-        return tokens, dict(word for path in paths for word in self._words(path, cepstra))
+    def time_words(self, audio: TrimmedAudio, sentences: list[Sentence], tokens: list[Token]) -> TimedTokens:
+        """Return the tokens that count, with the times of those that lie on the best paths."""
+        decoding = self.decode(audio, sentences, tokens)
+        readable, lattices = [token for token, _ in decoding.words], [each for _, each in decoding.words]
+        timer = PhoneTimer(readable, lattices, self.network, decoding.cepstra, self._foreign)
+        found = dict(word for path in decoding.paths for word in timer.add(path, self._words(path, decoding)))
+        found = with_untranscribed(found, decoding.network.is_speech)
+        found = with_phone_counts(found, partial(first_pass.count_phones, decoding.network))
+        # In English, a word that cannot be read is a stray sign. Elsewhere it is speech that goes unchecked.
+        read_sentences = {token.sentence for token in readable}
+        counted = [each for each in tokens if each.sentence in read_sentences] if self._foreign else readable
+        return dict.fromkeys(counted) | found
 
-    def decode(
-        self, audio: TrimmedAudio, sentences: Sequence[Sentence], tokens: Sequence[Token]
-    ) -> tuple[np.ndarray, list[Token], list[BestPath]]:
-        """Return the cepstra, the tokens that count for the score, and each passage's best path."""
-        counted, numbers, lattices = self._pronounce(tokens)
-        tokens, model = [counted[number] for number in numbers], self._model
-        silence = model.mixtures.centre(SILENCE * STATES + 1)
-        if self._foreign:
-            cepstra = read_cepstra(audio, silence, model.mixtures.spread())
-            model, anchors = adapt_to_language(model, cepstra, lattices)
-        else:
-            cepstra = read_cepstra(audio, silence)
-            anchors = first_pass.anchors(model, cepstra, lattices)
-        steps = len(cepstra) // first_pass.STEP
-        extent = audio.start, steps / STEP_RATE, self._tuning.slack
-        passages = list(plan_passages(sentences, tokens, anchors, *extent))
+    def decode(self, audio: TrimmedAudio, sentences: list[Sentence], tokens: list[Token]) -> Decoding:
+        """Return each passage's best path through the tokens that can be read."""
+        offered = zip(tokens, self._pronouncer.lattices(tokens), strict=True)
+        words = [(token, lattice) for token, lattice in offered if lattice]
+        tokens, lattices = [token for token, _ in words], [lattice for _, lattice in words]
+        model, tuning = self._model, self._tuning
+        cepstra = read_cepstra(audio, floored=self._foreign)
+        network = PhoneScores(self._phone_network, cepstra)
+        is_speech = np.repeat(network.is_speech, FRAMES_PER_STEP)
+        by_telephone = is_narrowband(cepstra, is_speech)
+        mixtures = narrowband(model.mixtures) if by_telephone else model.mixtures
+        is_silent = normalise(cepstra, is_speech, model.mixtures.mean_cepstrum(SILENCE * STATES + 1))
+        spans, anchors = cue_spans(sentences, tokens, first_pass.anchors(network, lattices), audio.start)
+        steps = network.steps
+        extent = audio.start, steps / STEP_RATE, tuning.anchor_tolerance
+        passages = list(Windows(sentences, tokens, anchors, *extent).passages())
         labels = first_pass.senones(anchors, steps)
-        paths = [
-            _first_search(self._search(model, each, tokens, lattices), model.mixtures, cepstra, labels)
-            for each in passages
-        ]
-        paths = [_renumbered(path, passage.tokens) for path, passage in zip(paths, passages, strict=True)]
-        second = SecondPass(model.mixtures, cepstra, paths, np.array([each.sentence for each in tokens], int))
-        # In another language, the model has already been adapted to the recording.
-        if second.doubtful.any() and second.can_learn and not self._foreign:
-            sure = [anchor for anchor in anchors if not second.doubtful[anchor.token]]
-            earliest, likeliest, latest = token_windows(sentences, tokens, sure, *extent)
-            second.normalise_lost(likeliest)
-            lattices = list(map(with_casual_forms, tokens, lattices))
-            for number, passage in enumerate(passages):
-                if second.doubtful[passage.tokens].any():
-                    part = second.around_doubt(widened(passage, earliest, latest), paths[number])
-                    search = self._search(model, part, tokens, lattices)
-                    path = _renumbered(search.run(second.models(paths[number]), cepstra), part.tokens)
-                    paths[number] = second.merged(paths[number], path)
-        return cepstra, counted, [_renumbered(path, numbers) for path in paths]
+        # Reduced forms blur the edges of read words, so at first only a call gets them.
+        first_words = self._with_casual_forms(words) if by_telephone else words
+        searches = (Search(model, tuning, first_words, spans, passage) for passage in passages)
+        paths = [_first_search(search, mixtures, cepstra, network, labels) for search in searches]
+        second = SecondPass(mixtures, cepstra, paths, np.array([each.sentence for each in tokens], int))
+        if second.to_realign.any() and second.can_adapt:
+            sure = [anchor for anchor in anchors if not second.to_realign[anchor.token]]
+            windows = Windows(sentences, tokens, sure, *extent)
+            second.renormalise(windows.likeliest)
+            casual = self._with_casual_forms(words)
+            for number, (passage, path) in enumerate(zip(passages, paths, strict=True)):
+                if second.to_realign[passage.tokens].any():
+                    part = second.part_to_realign(windows.widen(passage), path)
+                    search = Search(model, tuning, casual, spans, part)
+                    paths[number] = second.merged(path, search.run(second.models(path), cepstra, network))
+        is_noise = ~network.is_speech & ~is_silent[::FRAMES_PER_STEP][:steps]
+        return Decoding(cepstra, network, is_noise, by_telephone, words, paths)
 
-    def _pronounce(self, tokens: Sequence[Token]) -> tuple[list[Token], np.ndarray, list[Lattice]]:
-        """Return the tokens that count, the numbers of those among them that can be read, and their lattices.
+    def _with_casual_forms(self, words: list[tuple[Token, Lattice]]) -> list[tuple[Token, Lattice]]:
+        return words if self._foreign else [(token, with_casual_forms(token, each)) for token, each in words]
 
-        In English, a word that cannot be read is a stray sign. Elsewhere it is speech that cannot be checked.
-        """
-        lattices = self._pronouncer.lattices(tokens)
-        readable = {token.sentence for token in compress(tokens, lattices)}
-        counts = [
-            bool(lattice) or (self._foreign and token.sentence in readable)
-            for token, lattice in zip(tokens, lattices, strict=True)
-        ]
-        numbers = np.flatnonzero([*map(bool, compress(lattices, counts))])
-        return list(compress(tokens, counts)), numbers, list(filter(None, lattices))
-
-    def _search(
-        self, model: AcousticModel, passage: Passage, tokens: Sequence[Token], lattices: Sequence[Lattice]
-    ) -> Search:
-        graph = build_graph(
-            [tokens[each] for each in passage.tokens],
-            [lattices[each] for each in passage.tokens],
-            self._tuning.run_cost,
-        )
-        earliest, latest = (np.round(each * STEP_RATE).astype(int) * first_pass.STEP for each in passage[1:])
-        return Search(model, graph, earliest, latest, self._tuning)
-
-    def _words(self, path: BestPath, cepstra: np.ndarray) -> Iterable[tuple[int, TimedWord]]:
+    def _words(self, path: BestPath, decoding: Decoding) -> Iterable[tuple[int, ScoredWord]]:
         tokens, firsts, ends = word_frames(path)
         edges, places = np.unique([firsts, ends], return_inverse=True)
-        times = (path.start + refine(self._network, path, cepstra, edges)) / FRAME_RATE
-        fits = np.append(0, path.fit.cumsum(dtype=np.float64))
+        frames = path.start + refine(self.network, path, decoding.cepstra, edges)
+        times = frames[places.reshape(2, -1)] / FRAME_RATE
+        if decoding.by_telephone:
+            limits = path.start / FRAME_RATE, (path.start + len(path.tokens)) / FRAME_RATE
+            times = widen(times, limits, *_TELEPHONE_MARGINS)
+        sums = np.append(0, (path.network_llr + _GMM_SCORE_WEIGHT * path.llr).cumsum(dtype=np.float64))
         phones = (path.progress[ends - 1] - path.progress[firsts]) // STATES + 1
-        drawn_out = np.log((ends - firsts) / (_LONGEST_PHONE * phones + _FINAL_LENGTHENING)).clip(0)
-        fit = (fits[ends] - fits[firsts]) / (ends - firsts) - _DRAWN_OUT_COST * drawn_out
-        fit = fit.clip(self._tuning.worst_fit, self._tuning.best_fit)
-        untranscribed = np.diff(np.cumsum(path.senones == GARBAGE_SENONE)[firsts], prepend=0) / FRAME_RATE
-        columns = np.vstack([times[places.reshape(2, -1)], _LOG_ODDS_PER_NAT * fit, untranscribed])
-        return zip(tokens.tolist(), map(TimedWord._make, columns.T.tolist()), strict=True)
+        longest = _MAX_FRAMES_PER_PHONE * phones + _FINAL_LENGTHENING_FRAMES
+        drawn_out = np.log((ends - firsts) / longest).clip(0)
+        llr = (sums[ends] - sums[firsts]) / (ends - firsts) - _DURATION_PENALTY * drawn_out
+        llr -= _TELEPHONE_LLR_PENALTY * decoding.by_telephone
+        log_odds = np.clip(_LOG_ODDS_PER_NAT * (llr - _EVEN_ODDS_LLR), *_LOG_ODDS_LIMITS)
+        columns = np.vstack([times, log_odds, _fades(path, decoding, ends)])
+        return zip(tokens.tolist(), starmap(ScoredWord, columns.T.tolist()), strict=True)
 
 
-def _first_search(search: Search, mixtures: Mixtures, cepstra: np.ndarray, labels: np.ndarray) -> BestPath:
-    """Return the best path with the model adapted to the anchors, whose senones are the `labels`."""
-    first, end = search.start // first_pass.STEP, search.end // first_pass.STEP
+def _fades(path: BestPath, decoding: Decoding, ends: np.ndarray) -> np.ndarray:
+    """Return the seconds for which the words that end at these frames of a path may go on unnoticed."""
+    steps = np.add.outer((path.start + ends) // FRAMES_PER_STEP, _NOISE_STEPS).clip(
+        0, decoding.network.steps - 1
+    )
+    levels = np.where(decoding.is_noise[steps], decoding.cepstra[steps * FRAMES_PER_STEP, 0], _NOISE_C0[0])
+    noise = levels.mean(axis=1)
+    is_obstruent = np.isin(path.phones[ends - 1], _OBSTRUENTS)
+    return _OBSTRUENT_FADE_SECONDS * is_obstruent + np.interp(noise, _NOISE_C0, _NOISE_FADE_SECONDS)
+
+
+def _first_search(
+    search: Search, mixtures: Mixtures, cepstra: np.ndarray, network: PhoneScores, labels: np.ndarray
+) -> BestPath:
+    """Return the Viterbi path after MLLR adaptation to the anchors, whose senones are the `labels`."""
+    first, end = search.start // FRAMES_PER_STEP, search.end // FRAMES_PER_STEP
     features, anchored = first_pass.features(cepstra, first, end), labels[first:end]
 
     def run(senones: np.ndarray) -> BestPath:
-        adapted = adapt(mixtures, features, senones)
-        return search.run(lambda block: adapted, cepstra)
+        # Speech without a senone is left out, or the noise model would learn it.
+        used = (senones >= 0) | ~network.is_speech[first:end]
+        adapted = adapt(mixtures, features[..., used], senones[used])
+        return search.run(lambda block: adapted, cepstra, network)
 
     path = run(anchored)
-    found = np.where(path.tokens >= 0, path.senones, -1)[:: first_pass.STEP]
-    # In heavy noise few words are anchored, and the model has more to learn from the search itself.
-    return run(found) if np.sum(found >= 0) > _WORTH_ANOTHER_SEARCH * np.sum(anchored >= 0) else path
-
-
-def _renumbered(path: BestPath, numbers: np.ndarray) -> BestPath:
-    return path._replace(tokens=np.append(numbers, -1)[path.tokens])
+    found = np.where(path.tokens >= 0, path.senones, -1)[::FRAMES_PER_STEP]
+    # In heavy noise few words are anchored, so the search itself gives more data for adaptation.
+    return run(found) if np.sum(found >= 0) > _READAPT_ABOVE_RATIO * np.sum(anchored >= 0) else path

@@ -1,11 +1,10 @@
-"""Move each word's edges from where the HMM changes state to where a phonetician would put them.
+"""Move the edges of words and phones from where the HMM changes state to where a phonetician would put them.
 
-A small network, fitted by scripts/fit_boundaries.py, weighs the frames around an edge. It knows the kinds of
-phone on either side, where the HMM's states change, and how the spectrum moves.
+A small network, fitted by scripts/fit_boundaries.py, gives a distribution over the frames around an edge. Its
+inputs are the broad phone classes on either side, the HMM's state changes, and cepstral differences.
 """
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from how2.processing.alignment.gmm.search import BestPath
 from how2.processing.alignment.phones import PHONES
 
 WEIGHTS = Path(__file__).with_name("boundaries.npz")
+# Broad phone classes: silence, vowels, rhotics, approximants, nasals, three of fricatives and two of stops.
 _KINDS = [
     "SIL +NSN+ +SPN+", "AA AE AH AO AW AY EH EY IH IY OW OY UH UW", "ER R", "L W Y", "M N NG",
     "S Z SH ZH", "F TH HH", "V DH", "P T K CH", "B D G JH",
@@ -22,18 +22,18 @@ KINDS = np.array([next(i for i, kind in enumerate(_KINDS) if phone in kind.split
 # The frames that an edge may move by.
 SHIFTS = np.arange(-10, 11)
 
-_STATES_AROUND = 4
-_TERMS = 4
-# Roughly the standard deviation of a cepstral term.
-_SPREAD = 15.0
+# The network can tell this many HMM states apart on either side of an edge.
+_CONTEXT_STATES = 4
+# It sees the differences of this many cepstral coefficients.
+_DIFFERENCE_CEPS = 4
+# Roughly the standard deviation of a cepstral coefficient.
+_CEPSTRAL_STD = 15.0
 Network = Mapping[str, np.ndarray]
 
 
-@cache
-def fitted_network() -> Network:
-    """Return the weights that ship with the package."""
-    with np.load(WEIGHTS) as arrays:
-        return dict(arrays)
+def load_network(refine_edges: bool) -> Network:
+    """Return the network, or without reading its file an empty one that moves no edge."""
+    return dict(np.load(WEIGHTS)) if refine_edges else {}
 
 
 def describe(path: BestPath, cepstra: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,45 +44,37 @@ def describe(path: BestPath, cepstra: np.ndarray, edges: np.ndarray) -> tuple[np
     frames = edges[:, None] + SHIFTS
     progress = np.concatenate([[-1], path.progress, [path.progress[last] + 1]])
     passed = progress[(frames + 1).clip(0, last + 2)] - progress[edges + 1, None]
-    state = np.eye(2 * _STATES_AROUND, dtype=np.float32)[
-        passed.clip(-_STATES_AROUND, _STATES_AROUND - 1) + _STATES_AROUND
-    ]
+    passed = passed.clip(-_CONTEXT_STATES, _CONTEXT_STATES - 1) + _CONTEXT_STATES
+    state = np.eye(2 * _CONTEXT_STATES, dtype=np.float32)[passed]
     changes = (progress[(frames + 1).clip(0, last + 2)] != progress[frames.clip(0, last + 2)])[..., None]
     distance = np.broadcast_to(np.column_stack([SHIFTS, abs(SHIFTS)]) / 4, (*frames.shape, 2))
-    sound = _spectral_movement(cepstra, path.start + SHIFTS[0], path.start + last + SHIFTS[-1] + 2)
-    return kinds, np.concatenate(
-        [state, changes, distance, sound[frames - SHIFTS[0]]], axis=-1, dtype=np.float32
-    )
+    sound = _cepstral_differences(cepstra, path.start + SHIFTS[0], path.start + last + SHIFTS[-1] + 2)
+    measures = [state, changes, distance, sound[frames - SHIFTS[0]]]
+    return kinds, np.concatenate(measures, axis=-1, dtype=np.float32)
 
 
-def _spectral_movement(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
-    """Return how the spectrum changes across each frame's start, at three ranges and on either side."""
-    around = cepstra[np.arange(start - 4, end + 3).clip(0, len(cepstra) - 1)] / _SPREAD
+def _cepstral_differences(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Return the cepstral differences across each frame's start, at three ranges and on either side."""
+    around = cepstra[np.arange(start - 4, end + 3).clip(0, len(cepstra) - 1)] / _CEPSTRAL_STD
     at = {offset: around[4 + offset :][: end - start] for offset in range(-4, 4)}
-    steps = [
-        at[0] - at[-1],
-        at[1] - at[-2],
-        (at[2] + at[3] - at[-3] - at[-4]) / 2,
-        at[-1] - at[-3],
-        at[2] - at[0],
-    ]
+    across = [at[0] - at[-1], at[1] - at[-2], (at[2] + at[3] - at[-3] - at[-4]) / 2]
+    steps = [*across, at[-1] - at[-3], at[2] - at[0]]
     sizes = [np.sqrt(np.einsum("ij,ij->i", step, step))[:, None] / 2 for step in steps]
-    return np.hstack([*(step[:, :_TERMS] for step in steps), *sizes, at[0][:, :2]])
+    return np.hstack([*(step[:, :_DIFFERENCE_CEPS] for step in steps), *sizes, at[0][:, :2]])
 
 
 def shifts(network: Network, kinds: np.ndarray, measures: np.ndarray) -> np.ndarray:
-    """Return the median of each edge's likely shifts, in fractional frames."""
+    """Return the median of each edge's distribution of shifts, in fractional frames."""
+    if not network:
+        return np.zeros(len(kinds))
     before, after = kinds.T
     hidden = measures @ network["measures"] + (network["before"][before] + network["after"][after])[:, None]
     linear = network["linear_before"][before] + network["linear_after"][after]
     logits = np.maximum(hidden, 0) @ network["output"] + (measures @ linear[..., None])[..., 0]
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     below = odds.cumsum(axis=1) - odds
-    return (
-        SHIFTS[0]
-        - 0.5
-        + ((odds.sum(axis=1, keepdims=True) / 2 - below) / (odds + 1e-20)).clip(0, 1).sum(axis=1)
-    )
+    below_median = ((odds.sum(axis=1, keepdims=True) / 2 - below) / (odds + 1e-20)).clip(0, 1)
+    return SHIFTS[0] - 0.5 + below_median.sum(axis=1)
 
 
 def word_frames(path: BestPath) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,15 +1,14 @@
 """Load the acoustic model: its tied states (senones), their mixtures and their transitions."""
 
 import gzip
-from collections.abc import Sequence
-from copy import copy
 from pathlib import Path
 
 import numpy as np
 
-from how2.processing.alignment.gmm.mixtures import GAUSSIANS, STREAMS, TERMS, Mixtures
-from how2.processing.alignment.phones import ENGLISH_NEIGHBOURS, NEAREST_ENGLISH, PHONES
+from how2.processing.alignment.gmm.mixtures import GAUSSIANS, NUM_CEPS, STREAMS, Mixtures
+from how2.processing.alignment.phones import NEAREST_ENGLISH, PHONES
 
+# Emitting states in a phone's HMM.
 STATES = 3
 NOISE = PHONES.index("+NSN+")
 # A phone's place in its word, as the model numbers them: FIRST + LAST is a word of one phone.
@@ -17,7 +16,7 @@ INSIDE, FIRST, LAST = 0, 1, 2
 
 # CMU Sphinx's model as pocketsphinx 5.1.1 ships it, with its licence.
 _FOLDER = Path(__file__).with_name("en-us")
-_CODEBOOK = 128
+_GAUSSIANS_IN_FILE = 128
 
 
 def _read(name: str) -> bytes:
@@ -28,9 +27,8 @@ def _tail(name: str, dtype: str, shape: tuple[int, ...], checksum: int = 4) -> n
     """Return the array that a model file holds after its header."""
     data = _read(name)
     count = int(np.prod(shape))
-    return np.frombuffer(data, dtype, count, len(data) - checksum - count * np.dtype(dtype).itemsize).reshape(
-        shape
-    )
+    offset = len(data) - checksum - count * np.dtype(dtype).itemsize
+    return np.frombuffer(data, dtype, count, offset).reshape(shape)
 
 
 def _read_triphones(name: str) -> np.ndarray:
@@ -44,7 +42,7 @@ def _read_triphones(name: str) -> np.ndarray:
     rows = np.frombuffer(data, row, count, senones_at - 4 - count * row.itemsize)[phones:]
     place, phone, before, after = rows["key"].T
     table = np.empty((4, phones, phones, phones, STATES), np.int16)
-    # A triphone that was not trained stands in from another place in the word, or else has no context.
+    # An unseen triphone backs off to another place in the word, or else to the context-independent phone.
     table[:] = np.arange(phones * STATES).reshape(phones, 1, 1, STATES)
     for other in (INSIDE, FIRST, LAST, FIRST + LAST):
         chosen = place == other
@@ -73,8 +71,8 @@ def _merge_codebooks(
         members = (distances.argmin(axis=-1)[:, :, None] == np.arange(GAUSSIANS)[:, None]).astype(np.float32)
         shares = members * mass[:, :, None]
         merged = shares @ moments / np.maximum(shares.sum(axis=-1, keepdims=True), 1e-20)
-        means = merged[..., :TERMS].copy()
-        variances = np.maximum(merged[..., TERMS:] - means**2, 1)
+        means = merged[..., :NUM_CEPS].copy()
+        variances = np.maximum(merged[..., NUM_CEPS:] - means**2, 1)
     merged_weights = np.empty((len(phones), STREAMS, GAUSSIANS), np.float32)
     for phone, senones in enumerate(by_phone):
         merged_weights[senones] = (members[phone] @ own_weights[phone]).transpose(2, 0, 1)
@@ -82,17 +80,17 @@ def _merge_codebooks(
 
 
 class AcousticModel:
-    """CMU Sphinx's US English model, to which foreign phones can be added.
+    """CMU Sphinx's US English model, in which a foreign phone is its nearest English one.
 
-    Senones 0, 1 and 2 are the first phone's states out of any context, and so on for the other phones.
+    Senones 0, 1 and 2 are the first phone's context-independent states, and so on for the other phones.
     """
 
     def __init__(self) -> None:
         self._triphones = _read_triphones("mdef")
         phones = np.empty(self._triphones.max() + 1, np.int64)
         phones[self._triphones] = np.arange(len(PHONES)).reshape(-1, 1, 1, 1)
-        shape = (len(PHONES), STREAMS, _CODEBOOK, TERMS)
-        levels = _tail("sendump", "u1", (STREAMS, _CODEBOOK, len(phones)), checksum=0)
+        shape = (len(PHONES), STREAMS, _GAUSSIANS_IN_FILE, NUM_CEPS)
+        levels = _tail("sendump", "u1", (STREAMS, _GAUSSIANS_IN_FILE, len(phones)), checksum=0)
         self.mixtures = _merge_codebooks(
             _tail("means", "<f4", shape),
             # A few Gaussians collapsed in training onto digital silence.
@@ -104,35 +102,8 @@ class AcousticModel:
         stay = np.diagonal(counts, axis1=1, axis2=2) / counts.sum(axis=2)
         # Phone x state x (stay, leave).
         self.transitions = np.log(np.stack([stay, 1 - stay], axis=-1)).astype(np.float32)
-        plain = self.mixtures.weights[: len(PHONES) * STATES].reshape(len(PHONES), STATES, STREAMS, -1)
-        shares = (plain.sum(axis=1) / plain.sum(axis=(1, 3))[..., None])[..., None]
-        # Each phone's mean features, as phone x stream x term.
-        self._centres = (shares * self.mixtures.means).sum(axis=2)
-        # For each phone's number, the place of its HMM in this model.
-        self.hmms = np.array(NEAREST_ENGLISH)
-        # For each HMM, its own senone in place of each of the English ones.
-        self._own_senones = np.tile(np.arange(len(phones)), (len(PHONES), 1))
 
     def senones(self, triphones: np.ndarray) -> np.ndarray:
         """Return triphones x STATES, for rows of a place in the word, a phone, and those before and after."""
-        english = self._triphones[triphones[:, 0], *np.take(NEAREST_ENGLISH, triphones[:, 1:].T)]
-        return self._own_senones[self.hmms[triphones[:, 1], None], english]
-
-    def with_phones(self, foreign: Sequence[int]) -> "AcousticModel":
-        """Return the model with an HMM for each foreign phone, made from those of its English neighbours."""
-        old, model = self.mixtures, copy(self)
-        sources = np.array([*range(len(PHONES)), *(NEAREST_ENGLISH[phone] for phone in foreign)])
-        hmms, senones = np.nonzero(sources[:, None] == old.phones)
-        plain_first = np.argsort(senones >= len(PHONES) * STATES, kind="stable")
-        hmms, senones = hmms[plain_first], senones[plain_first]
-        means, centres = old.means[sources], self._centres
-        for hmm, phone in enumerate(foreign, len(PHONES)):
-            neighbours = centres[ENGLISH_NEIGHBOURS[phone]]
-            means[hmm] += (neighbours.mean(axis=0) - neighbours[0])[:, None]
-        model.mixtures = Mixtures(means, old.variances[sources], old.weights[senones], hmms)
-        model.transitions = self.transitions[sources]
-        model.hmms = self.hmms.copy()
-        model.hmms[list(foreign)] = range(len(PHONES), len(sources))
-        model._own_senones = np.zeros((len(sources), len(old.phones)), np.int64)
-        model._own_senones[hmms, senones] = range(len(senones))
-        return model
+        phones = np.take(NEAREST_ENGLISH, triphones[:, 1:].T)
+        return self._triphones[triphones[:, 0], *phones].astype(np.int64)

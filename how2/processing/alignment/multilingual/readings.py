@@ -1,11 +1,10 @@
-"""Split and read Japanese and Thai, whose scripts eSpeak cannot read. Each needs its own optional library."""
+"""Read Japanese, Thai and Maltese, which eSpeak cannot. The first two need libraries of their own."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
-
-from num2words import num2words
 
 from how2.processing.alignment.tokens import Span
 
@@ -18,6 +17,12 @@ _THAI = re.compile("[\u0e01-\u0e2e\u0e30-\u0e45\u0e47-\u0e4e]+")
 _THAI_SOUNDS = {
     "kh": "kʰ", "ph": "pʰ", "th": "tʰ", "ch": "tɕ", "ng": "ŋ", "ae": "æ", "oe": "ɤ", "ue": "ɯ", "ao": "au",
     "y": "j",
+}  # fmt: skip
+# Maltese is spelled as it sounds. These are the spellings that are not IPA, the longer ones first.
+_MALTESE_SOUNDS = {
+    "għi": "ej", "għu": "ow", "għ": "", "ie": "iː", "ċ": "tʃ", "ġ": "dʒ", "ħ": "h", "h": "", "ż": "z",
+    "z": "ts", "x": "ʃ", "q": "ʔ", "c": "k", "g": "ɡ", "y": "j",
+    "a": "ɐ", "e": "ɛ", "i": "ɪ", "o": "ɔ", "u": "ʊ",
 }  # fmt: skip
 
 
@@ -55,9 +60,14 @@ def thai_words(text: str) -> Iterator[Span]:
 
 
 def thai_ipa(text: str) -> str:
-    """Return the IPA of the Thai words and the numbers in a text, by way of PyThaiNLP's romanisation."""
+    """Return the IPA of the Thai words in a text, by way of PyThaiNLP's romanisation."""
     from pythainlp.transliterate import romanize
 
-    spelled = re.sub(r"\d{1,15}", lambda digits: num2words(int(digits[0]), lang="th"), text)
-    roman = " ".join(romanize(word, engine="thai2rom_onnx") for word in _THAI.findall(spelled))
+    roman = " ".join(romanize(word, engine="thai2rom_onnx") for word in _THAI.findall(text))
     return re.sub("|".join(_THAI_SOUNDS), lambda spelling: _THAI_SOUNDS[spelling[0]], roman)
+
+
+def maltese_ipa(text: str) -> str:
+    """Return the IPA of the words in a text."""
+    letters = re.sub("[^a-zċġħżàèìòù ]", "", unicodedata.normalize("NFC", text).lower())
+    return re.sub("|".join(_MALTESE_SOUNDS), lambda spelling: _MALTESE_SOUNDS[spelling[0]], letters)

@@ -1,12 +1,14 @@
 """How2's English. The release has none: it gives each sentence's place in its video's subtitles."""
 
-import hashlib
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
-from how2.common.errors import How2Error, Unusable
-from how2.common.files import decode_text
-from how2.processing.text.subtitles import read_subtitles
+from how2.common.errors import Unusable
+from how2.processing.sources.official.release import sha1
+from how2.processing.sources.rebuilding.format import RecipeVideo
+from how2.processing.sources.rebuilding.offsets import RecipeText
+from how2.processing.text.subtitles import read_limited, read_subtitles
 
 _CUE = re.compile(r"^[^\n]*-->[^\n]*((?:\n(?![^\n]*-->)[^\n]+)*)", re.MULTILINE)
 _TAG = re.compile(r"<[^>\n]*>")
@@ -19,36 +21,34 @@ def transcript(vtt: str) -> str:
     return " ".join(cues).replace("  ", " ")
 
 
-def cut_subtitles(
-    path: Path, ids: list[str], offsets: dict[str, tuple[int, int]], sha1: str | None
-) -> tuple[dict[str, str], bool]:
-    """Return each sentence's text by its id, and whether the subtitle file has the official `sha1`."""
+def locate_english(sentence_id: str, offsets: Mapping[str, tuple[int, int]]) -> RecipeText | None:
+    """Return a sentence's place in the transcript, if known. `abcdefghijk_3_4` joins sentences 3 and 4."""
+    names = [f"{sentence_id[:11]}_{number}" for number in sentence_id[12:].split("_")]
+    if not all(name in offsets for name in names):
+        return None
+    parts = [part for name in names for part in (" ", offsets[name])][1:]
+    length = sum(1 if isinstance(part, str) else part[1] - part[0] for part in parts)
+    return RecipeText(tuple(parts), max(length, 1), "")
+
+
+def checked_transcript(path: Path, video: RecipeVideo) -> tuple[str, bool]:
+    """Return a subtitle file's transcript, and whether the file has the official SHA-1.
+
+    Raises `Unusable` unless the video's offsets can be trusted to cut it.
+    """
     # For its limits and its diagnoses alone: the offsets need the raw text.
     read_subtitles(path)
-    data = path.read_bytes()
-    try:
-        text = transcript(decode_text(data, path.name))
-    except How2Error as error:
-        raise Unusable("unreadable_subtitles", str(error)) from error
-    parts = {name: _parts(name) for name in ids}
-    if not all(part in offsets for each in parts.values() for part in each):
-        raise Unusable(
-            "no_offsets", "The release's offsets are needed to cut the subtitles, and are not at hand."
-        )
-    original = hashlib.sha1(data).hexdigest() == sha1
-    spans = {name: [offsets[part] for part in each] for name, each in parts.items()}
-    if not original and not all(_is_whole_sentence(text, *span) for each in spans.values() for span in each):
-        detail = (
-            f"{path.name} has changed since 2018, and the official offsets no longer cut it into sentences."
-        )
-        raise Unusable("subtitles_changed", detail)
-    sentences = {name: " ".join(text[start:end] for start, end in each) for name, each in spans.items()}
-    return sentences, original
-
-
-def _parts(sentence_id: str) -> list[str]:
-    """Return the ids that an id joins: `abcdefghijk_3_4` is sentences 3 and 4."""
-    return [f"{sentence_id[:11]}_{number}" for number in sentence_id[12:].split("_")]
+    text = transcript(read_limited(path, "en"))
+    places = [each.text for each in video.sentences if each.text]
+    if len(places) < len(video.sentences):
+        detail = "The release's offsets are needed to cut the subtitles, and are not at hand."
+        raise Unusable("no_offsets", detail)
+    is_original = sha1(path) == (video.subtitles and video.subtitles.sha1)
+    spans = (part for place in places for part in place.parts if isinstance(part, tuple))
+    if not is_original and not all(_is_whole_sentence(text, *span) for span in spans):
+        detail = "has changed since 2018, and the official offsets no longer cut it into sentences."
+        raise Unusable("subtitles_changed", f"{path.name} {detail}")
+    return text, is_original
 
 
 def _is_whole_sentence(text: str, start: int, end: int) -> bool:

@@ -6,6 +6,7 @@ import io
 import pickle
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -47,6 +48,12 @@ def description() -> Description:
     return msgspec.convert(yaml.safe_load((bundled("metadata") / "release.yaml").read_bytes()), Description)
 
 
+def sha1(path: Path) -> str:
+    """Return a file's SHA-1."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha1").hexdigest()
+
+
 def matches(data: bytes, checksum: str | None) -> bool:
     """Return whether bytes have a SHA-1, or a git blob hash written as `git:<hash>`. None always matches."""
     if checksum and checksum.startswith("git:"):
@@ -54,30 +61,29 @@ def matches(data: bytes, checksum: str | None) -> bool:
     return checksum is None or hashlib.sha1(data).hexdigest() == checksum
 
 
+@dataclass
 class Release:
     """Reads the release's files by their names in the how2-dataset repository."""
 
-    def __init__(
-        self, folder: Path, in_copies: Callable[[str], Iterable[Path]], url: str | None, proxy: str | None
-    ) -> None:
-        """Downloads are cached in `folder`. Without a `url`, there are none."""
-        self._folder = folder
-        self._in_copies = in_copies
-        self._url = url
-        self._proxy = proxy
+    # Where downloads are cached.
+    folder: Path
+    in_copies: Callable[[str], Iterable[Path]]
+    # Without one, nothing is downloaded.
+    url: str | None
+    proxy: str | None
 
     def read(self, name: str) -> bytes | None:
         """Return a file's bytes, or None if it is nowhere to be had."""
-        checksum, cached = description().files[name], self._folder / name
+        checksum, cached = description().files[name], self.folder / name
         damaged = []
-        for path in (*self._in_copies(name), *([cached] if cached.exists() else [])):
+        for path in (*self.in_copies(name), *([cached] if cached.exists() else [])):
             if matches(data := path.read_bytes(), checksum):
                 return data
             damaged.append(path)
-        if downloaded := self._url and self._download(_address(self._url, name)):
+        if downloaded := self.url and self._download(self.url.rstrip("/"), name):
             if not matches(downloaded, checksum):
                 raise How2Error(
-                    f"The download of {name} from {self._url} does not match its official checksum."
+                    f"The download of {name} from {self.url} does not match its official checksum."
                 )
             write_bytes(cached, downloaded)
             return downloaded
@@ -95,8 +101,10 @@ class Release:
         lines = (self.read("sha1/vtt") or b"").decode().splitlines()
         return {Path(path).name[:11]: checksum for checksum, path in map(str.split, lines)}
 
-    def _download(self, url: str) -> bytes | None:
-        proxies = None if self._proxy is None else dict.fromkeys(("http", "https", "all"), self._proxy)
+    def _download(self, folder: str, name: str) -> bytes | None:
+        # All but the scoring examples lie in the repository's reproduce/300h.
+        url = f"{folder.removesuffix('/reproduce/300h') if name.startswith('eval/') else folder}/{name}"
+        proxies = None if self.proxy is None else dict.fromkeys(("http", "https", "all"), self.proxy)
         try:
             response = requests.get(url, timeout=_TIMEOUT_SECONDS, proxies=proxies)
         except requests.RequestException as error:
@@ -107,12 +115,6 @@ class Release:
         if response.status_code not in (200, 404):
             raise How2Error(f"{url} answers {response.status_code} {response.reason}. Try again later.")
         return response.content if response.ok else None
-
-
-def _address(url: str, name: str) -> str:
-    """Return a file's URL. All but the scoring examples lie in the repository's reproduce/300h."""
-    folder = url.rstrip("/")
-    return f"{folder.removesuffix('/reproduce/300h') if name.startswith('eval/') else folder}/{name}"
 
 
 class _OffsetsUnpickler(pickle.Unpickler):

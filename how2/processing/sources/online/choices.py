@@ -1,17 +1,14 @@
-"""Choosing among the subtitles and formats that a site offers."""
-
-from typing import Any
+"""Choose among the subtitles and formats that a site offers."""
 
 from langcodes import tag_is_valid
 
 from how2.processing.sources.names import is_language, language_of
+from how2.processing.sources.online.listing import Info
 from how2.processing.text.formats import SUFFIXES
 from how2.processing.text.language import base_language
 
-Info = dict[str, Any]
-
-# What yt-dlp gives the audio track that a video was uploaded with.
-_ORIGINAL = 10
+# yt-dlp's `language_preference` for the audio track that a video was uploaded with.
+_ORIGINAL_PREFERENCE = 10
 
 
 def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
@@ -24,16 +21,15 @@ def choose_subtitles(info: Info, language: str, automatic: bool) -> Info | None:
     keys = sorted(
         (key for key in tracks if is_language(key, language)), key=lambda key: (key != language, len(key))
     )
-    offers = [each for key in keys for each in readable(tracks[key])]
-    return offers[0] if offers else None
+    return next(filter(None, (best_file(tracks[key]) for key in keys)), None)
 
 
-def readable(offers: list[Info]) -> list[Info]:
-    """Return a track's files that can be read, the best format first."""
+def best_file(offers: list[Info]) -> Info | None:
+    """Return the one of a track's files that has the best format, or None if none can be read."""
     from yt_dlp.utils import determine_ext
 
     named = [offer | {"ext": offer.get("ext") or determine_ext(offer.get("url"), "vtt")} for offer in offers]
-    return [offer for suffix in SUFFIXES for offer in named if f".{offer['ext']}" == suffix]
+    return next((offer for suffix in SUFFIXES for offer in named if f".{offer['ext']}" == suffix), None)
 
 
 def without_dubs(info: Info) -> Info:
@@ -47,7 +43,7 @@ def without_dubs(info: Info) -> Info:
 
 
 def spoken_languages(info: Info) -> list[str]:
-    """Return the original audio's language, or else those of all sound tracks. None, if one is not stated."""
+    """Return the original audio's language, or else those of all tracks, or [] if one is not stated."""
     sounds = [each for each in info.get("formats") or [] if each.get("acodec") != "none"]
     tags = [each.get("language") or "" for each in list(filter(_is_original, sounds)) or sounds]
     codes = [base_language(tag) if tag_is_valid(tag) else language_of(tag) for tag in tags]
@@ -55,4 +51,4 @@ def spoken_languages(info: Info) -> list[str]:
 
 
 def _is_original(format: Info) -> bool:
-    return format.get("acodec") != "none" and (format.get("language_preference") or 0) >= _ORIGINAL
+    return format.get("acodec") != "none" and (format.get("language_preference") or 0) >= _ORIGINAL_PREFERENCE

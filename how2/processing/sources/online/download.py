@@ -1,30 +1,24 @@
-"""One video's folder of downloads. What is in it is never asked for again."""
+"""Download one video's media and subtitles into its folder, with a receipt so that none is fetched twice."""
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from how2.common.errors import Unusable
-from how2.common.files import digest, write_bytes
+from how2.common.files import digest, read_state, write_bytes
 from how2.processing.media.containers import refuse_too_long
 from how2.processing.media.probe import probe
 from how2.processing.media.remux import remux
 from how2.processing.sources.details import Details, check_license, from_info
 from how2.processing.sources.names import is_language
-from how2.processing.sources.online.choices import (
-    Info,
-    choose_subtitles,
-    readable,
-    spoken_languages,
-    without_dubs,
-)
-from how2.processing.sources.online.listing import flatten
-from how2.processing.sources.online.network import Network
+from how2.processing.sources.online.choices import best_file, choose_subtitles, spoken_languages, without_dubs
+from how2.processing.sources.online.listing import Info, flatten
+from how2.processing.sources.online.network import YOUTUBE, Network, site_of
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused, withheld
 from how2.processing.text.subtitles import read_subtitles
 from how2.processing.translation.tracks import choose_tracks
@@ -34,7 +28,11 @@ if TYPE_CHECKING:
 
 # What a request is for. A final refusal of one does not stop the others.
 SITE, ARCHIVE, TRANSLATIONS = "site", "wayback", "translations"
+# The widest kind of subtitles that the options allow.
+_CREATORS, _AUTOMATIC = "subtitles", "automatic"
 _MAX_REDIRECTS = 5
+# Raise it when how2 comes to find subtitle tracks that it missed. Sites are then asked for them again.
+_TRACKS_VERSION = 2
 
 
 class Receipt(msgspec.Struct):
@@ -50,7 +48,9 @@ class Receipt(msgspec.Struct):
     # The tags of all its creator's tracks, once the site has been asked, and the files of those downloaded.
     tracks: list[str] | None = None
     translations: dict[str, str] = {}
-    # Final answers: under the `origin` asked, or under "subtitles" or "automatic" for a lack of those.
+    # The `_TRACKS_VERSION` under which its tracks were listed.
+    tracks_version: int = 1
+    # Final answers: under the `origin` asked, or under a kind of subtitles for a lack of those.
     refusals: dict[str, Refusal] = {}
 
 
@@ -80,9 +80,8 @@ class Download:
         self.folder = folder
         self._network = network
         self._options = network.options
-        self.receipt = Receipt()
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            self.receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+        self._kind = _AUTOMATIC if self._options.automatic_subtitles else _CREATORS
+        self.receipt = read_state(folder / "receipt.json", Receipt) or Receipt(tracks_version=_TRACKS_VERSION)
         if retry_failed:
             self.receipt.refusals.clear()
             self.receipt.tracks = None
@@ -105,47 +104,64 @@ class Download:
             tag: self.folder / name for tag, name in self.receipt.translations.items() if self._size(name)
         }
 
-    def is_intact(self) -> bool:
-        """Return whether every file that was downloaded is still there."""
-        media, subtitles = self.receipt.media, self.receipt.subtitles
-        texts = filter(None, [subtitles, *self.receipt.translations.values()])
-        return bool((not media or self.media()) and all(map(self._size, texts)))
+    def needs_work(self, url: str) -> bool:
+        """Return whether a file has gone, or the video was refused for lacking tracks that it may have."""
+        receipt = self.receipt
+        texts = filter(None, [receipt.subtitles, *receipt.translations.values()])
+        if not all(map(self._size, texts)):
+            return True
+        if receipt.media:
+            return not self.media()
+        return self._may_have_missed_tracks(url) and bool(receipt.refusals.keys() & {_CREATORS, _AUTOMATIC})
 
     def complete(self, request: Request) -> None:
         """Get what the request asks for and the folder lacks, or raise `Refused` or `Unusable`."""
-        refusals = self.receipt.refusals
-        kind = "automatic" if self._options.automatic_subtitles else "subtitles"
-        needs_subtitles = request.subtitles and (request.required or not self._options.without_subtitles)
-        subtitles = request.subtitles and not self.subtitles() and (needs_subtitles or kind not in refusals)
-        media = request.media and not self.media()
-        if subtitles and kind in refusals and not (request.required and media):
-            raise Refused(refusals[kind])
-        if not (
-            media
-            or subtitles
-            or (request.translations and self._lacking_tracks(request, self.receipt.tracks) != [])
-        ):
-            return
-        if request.origin in refusals:
-            raise Refused(refusals[request.origin])
+        receipt, refusals = self.receipt, self.receipt.refusals
+        if request.origin != ARCHIVE and self._may_have_missed_tracks(request.url):
+            refusals.pop(_CREATORS, None)
+            refusals.pop(_AUTOMATIC, None)
+            receipt.tracks, receipt.tracks_version = None, _TRACKS_VERSION
+            self._save()
+        tracks = receipt.tracks
+        lacks_media = request.media and not self.media()
+        lacks_subtitles = request.subtitles and not self.subtitles()
+        needs_subtitles = lacks_subtitles and (request.required or not self._options.without_subtitles)
+        lacks_tracks = request.translations and (tracks is None or self._lacking_tracks(request, tracks))
+        if lacks_media and (request.required or not (needs_subtitles and self._kind in refusals)):
+            self._ask(request)
+        elif lacks_tracks or (lacks_subtitles and self._kind not in refusals):
+            try:
+                self._ask(request)
+            except Refused as refused:
+                # A video whose media is here stays usable for the recogniser, although its page is gone.
+                if needs_subtitles or lacks_tracks or not refused.refusal.is_final:
+                    raise
+        if needs_subtitles and not self.subtitles():
+            raise Refused(refusals[self._kind])
+
+    def _may_have_missed_tracks(self, url: str) -> bool:
+        # YouTube lists its tracks unasked, and is slow to ask again.
+        is_older = self.receipt.tracks_version < _TRACKS_VERSION
+        return is_older and site_of(url) != YOUTUBE and not self._options.offline
+
+    def _ask(self, request: Request) -> None:
+        """Ask the site, unless it has refused for good, and keep such a refusal in the receipt."""
+        if request.origin in self.receipt.refusals:
+            raise Refused(self.receipt.refusals[request.origin])
         if self._options.offline:
             raise Refused(OFFLINE)
+        download = partial(self._download, request)
+        is_own_mirror = request.origin == ARCHIVE and bool(self._options.archive_url)
         try:
-            doubt = self._network.ask(
-                request.url, lambda session: self._download(session, request, kind), request.essential
-            )
+            self._network.ask(request.url, download, request.essential, trusted=is_own_mirror)
         except Refused as refused:
             if refused.refusal.kind == "gone":
-                refusals[request.origin] = refused.refusal
+                self.receipt.refusals[request.origin] = refused.refusal
                 self._save()
             raise
-        if doubt:
-            raise Refused(doubt)
-        if needs_subtitles and not self.subtitles():
-            raise Refused(refusals[kind])
 
-    def _download(self, session: "Session", request: Request, kind: str) -> Refusal | None:
-        """Download what is lacking. Return a refusal if subtitles that are wanted may have been held back."""
+    def _download(self, request: Request, session: "Session") -> None:
+        """Download what is lacking. Then raise `Refused` if wanted subtitles may have been held back."""
         info = _extract(session, request)
         doubt = withheld(session.warnings)
         self.receipt.details = self.receipt.details or from_info(info)
@@ -155,10 +171,11 @@ class Download:
             check_license(self.receipt.details.license, self._options.licenses)
         self.folder.mkdir(parents=True, exist_ok=True)
         lacks_subtitles = request.subtitles and not self.subtitles()
+        by_creator = choose_subtitles(info, request.language, automatic=False)
         # In doubt, neither automatic subtitles nor a recogniser's may take the place of the creator's.
-        is_open = lacks_subtitles and doubt and not choose_subtitles(info, request.language, automatic=False)
-        if lacks_subtitles and not is_open:
-            self._get_subtitles(session, info, request.language, kind)
+        is_withheld = lacks_subtitles and doubt and not by_creator
+        if lacks_subtitles and not is_withheld:
+            self._get_subtitles(session, info, request.language, by_creator)
             self._save()
         wanted_anyway = request.required or self._options.without_subtitles or not request.subtitles
         if request.media and not self.media() and (wanted_anyway or self.subtitles()):
@@ -167,44 +184,38 @@ class Download:
             self._save()
             for part in self.folder.glob("part-*"):
                 part.unlink()
-        self._get_translations(session, info, request, is_whole_list=not doubt)
+        self._get_translations(session, info, request, doubt=bool(doubt))
         # Each code that was asked for has a track, unless it is missing or the code is "all".
         found = choose_tracks(self.translations(), request.translations, request.language)
-        return doubt if is_open or set(request.translations) - found.keys() else None
+        if doubt and (is_withheld or set(request.translations) - found.keys()):
+            raise Refused(doubt)
 
-    def _lacking_tracks(self, request: Request, tags: Iterable[str] | None) -> list[str] | None:
-        """Return those of the site's `tags` that are still to download, or None if its tags are not known."""
-        if tags is None:
-            return None
+    def _lacking_tracks(self, request: Request, tags: Iterable[str]) -> list[str]:
+        """Return those of the site's `tags` that are still to download."""
         chosen = choose_tracks(tags, request.translations, request.language)
         return sorted(set(chosen.values()) - self.translations().keys())
 
-    def _get_translations(
-        self, session: "Session", info: Info, request: Request, is_whole_list: bool
-    ) -> None:
+    def _get_translations(self, session: "Session", info: Info, request: Request, doubt: bool) -> None:
         # A site's machine translations are listed apart, as automatic captions.
-        tracks = {
-            tag: offers[0]
-            for tag, each in (info.get("subtitles") or {}).items()
-            if (offers := readable(each))
-        }
-        self.receipt.tracks = sorted(tracks) if is_whole_list else None
+        offered = info.get("subtitles") or {}
+        tracks = {tag: file for tag, offers in offered.items() if (file := best_file(offers))}
+        self.receipt.tracks = None if doubt else sorted(tracks)
         self._save()
-        for tag in self._lacking_tracks(request, tracks) or ():
+        for tag in self._lacking_tracks(request, tracks):
             path = self._get_track(session, info, tracks[tag], re.sub(r"[^\w-]", "_", tag))
             self.receipt.translations[tag] = path.name
             self._save()
 
-    def _get_subtitles(self, session: "Session", info: Info, language: str, kind: str) -> None:
-        creators, recognised = (choose_subtitles(info, language, automatic) for automatic in (False, True))
-        track = creators or (recognised if self._options.automatic_subtitles else None)
+    def _get_subtitles(self, session: "Session", info: Info, language: str, by_creator: Info | None) -> None:
+        recognised = choose_subtitles(info, language, automatic=True)
+        track = by_creator or (recognised if self._options.automatic_subtitles else None)
         if track is None:
             hint = " It has automatic ones, which --auto-subs takes." if recognised else ""
             detail = f"The video has no '{language}' subtitles by its creator.{hint}"
-            self.receipt.refusals[kind] = Refusal("unsuitable", "no_subtitles", detail)
+            self.receipt.refusals[self._kind] = Refusal("unsuitable", "no_subtitles", detail)
             return
         path = self._get_track(session, info, track, language)
-        self.receipt.subtitles, self.receipt.automatic = path.name, creators is None
+        self.receipt.subtitles, self.receipt.automatic = path.name, by_creator is None
 
     def _get_track(self, session: "Session", info: Info, track: Info, language: str) -> Path:
         path = self.folder / f"{self.folder.name}.{language}.{track['ext']}"

@@ -1,7 +1,6 @@
-"""The videos behind a URL: itself, or those of a playlist, a channel or a search."""
+"""List the videos of a URL, which may be a video, a playlist, a channel or a search."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
@@ -10,18 +9,21 @@ from urllib.parse import unquote
 import msgspec
 
 from how2.common.console import counted, say
-from how2.common.files import write_bytes
+from how2.common.files import read_state, write_bytes
 from how2.processing.sources.online.network import Network
 from how2.processing.sources.online.refusals import OFFLINE, Refusal, Refused
 
 if TYPE_CHECKING:
     from how2.processing.sources.online.session import Session
 
+# What yt-dlp says of a video, a playlist, a format or a subtitle file.
+Info = dict[str, Any]
+
 # A channel holds tabs, a tab playlists, and a playlist videos.
 _MAX_DEPTH = 4
 
 
-class Entry(msgspec.Struct):
+class ListedVideo(msgspec.Struct):
     """One video behind a URL."""
 
     # The same for every URL of one video.
@@ -32,7 +34,7 @@ class Entry(msgspec.Struct):
 
 
 class _Listing(msgspec.Struct):
-    entries: list[Entry]
+    entries: list[ListedVideo]
     is_playlist: bool
     limit: int
 
@@ -44,12 +46,10 @@ class Listings:
         self._path = path
         self._network = network
         self._retry_failed = retry_failed
-        self._known: dict[str, _Listing] = {}
+        self._known = read_state(path, dict[str, _Listing]) or {}
         self._changed = False
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            self._known = msgspec.json.decode(path.read_bytes(), type=dict[str, _Listing])
 
-    def entries(self, url: str, anew: bool) -> list[Entry]:
+    def entries(self, url: str, anew: bool) -> list[ListedVideo]:
         """Return a URL's videos. `anew` lists a playlist again."""
         known = self._known.get(url)
         if known and (self._network.options.offline or not self._is_stale(known, anew)):
@@ -79,14 +79,14 @@ class Listings:
             return True
         return listing.is_playlist and (anew or listing.limit != self._network.options.limit)
 
-    def _list(self, url: str, depth: int = 0) -> tuple[list[Entry], bool]:
+    def _list(self, url: str, depth: int = 0) -> tuple[list[ListedVideo], bool]:
         """Return the entries, and whether the URL is a playlist. A refused URL stands for one video."""
         options = self._network.options
         if entry := _without_asking(url):
             return [entry], False
         if options.offline:
             return [_refused(url, OFFLINE)], False
-        items: list[dict[str, Any]] = []
+        items: list[Info] = []
         rest = []
         try:
             is_playlist = self._network.ask(
@@ -108,7 +108,7 @@ class Listings:
         return entries + rest, is_playlist
 
 
-def _add_items(session: "Session", url: str, limit: int, items: list[dict[str, Any]]) -> bool:
+def _add_items(session: "Session", url: str, limit: int, items: list[Info]) -> bool:
     """Put a URL's items into the list as they come, and return whether it is a playlist."""
     info = session.extract_info(url, download=False, process=False)
     for number, item in enumerate(islice(flatten(info), limit or None)):
@@ -117,7 +117,7 @@ def _add_items(session: "Session", url: str, limit: int, items: list[dict[str, A
     return "entries" in info
 
 
-def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def flatten(info: Info) -> Iterator[Info]:
     """Yield the videos and links within an unprocessed result."""
     if "entries" not in info:
         yield info
@@ -125,7 +125,7 @@ def flatten(info: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from flatten(entry)
 
 
-def _without_asking(url: str) -> Entry | None:
+def _without_asking(url: str) -> ListedVideo | None:
     """Return the video that a URL names, if the URL alone shows it, so that no request is spent."""
     from yt_dlp.extractor import gen_extractor_classes
     from yt_dlp.globals import all_plugins_loaded
@@ -138,11 +138,11 @@ def _without_asking(url: str) -> Entry | None:
     return _entry(extractor.ie_key(), video_id, url) if video_id else None
 
 
-def _entry(extractor: str | None, video_id: str, url: str) -> Entry:
+def _entry(extractor: str | None, video_id: str, url: str) -> ListedVideo:
     # On a site that yt-dlp does not know, an id is only the page's name.
     scope = url if extractor in (None, "Generic", "HTML5MediaEmbed") else extractor
-    return Entry(f"{scope} {video_id}", video_id, url)
+    return ListedVideo(f"{scope} {video_id}", video_id, url)
 
 
-def _refused(url: str, refusal: Refusal) -> Entry:
-    return Entry(url, PurePosixPath(unquote(url).partition("?")[0]).stem, url, refusal)
+def _refused(url: str, refusal: Refusal) -> ListedVideo:
+    return ListedVideo(url, PurePosixPath(unquote(url).partition("?")[0]).stem, url, refusal)

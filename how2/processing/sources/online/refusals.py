@@ -1,4 +1,4 @@
-"""What a site's refusal means: wait for everyone, try again, or give the video up."""
+"""Classify yt-dlp's errors: pause all downloads, try again, or give the video up."""
 
 import re
 from collections.abc import Iterable
@@ -75,6 +75,7 @@ _KNOWN: list[tuple[str, Kind, str, str]] = [
 _HARMLESS = re.compile(
     r"javascript runtime|impersonat|generic information extractor|retrying \(|solving failed|challenge|sabr"
     r"|formats (require|have been skipped|are possibly)|no title found|storyboard|gvs po token"
+    r"|could be a direct video link"
 )
 _ADDRESSES = re.compile(r"\w+://\S+|\d{1,3}(\.\d{1,3}){3}|(?:[0-9a-f]{0,4}:){3,}[0-9a-f]{1,4}|host='[^']*'")
 
@@ -94,12 +95,8 @@ class Refusal(Struct, frozen=True):
     @property
     def may_be_gone(self) -> bool:
         """Whether the site may never serve the video, as with any refusal in unknown words."""
-        return self.kind == "gone" or self.reason in (
-            "download_failed",
-            "no_format",
-            "forbidden",
-            "unreachable",
-        )
+        unexplained = ("download_failed", "no_format", "forbidden", "unreachable")
+        return self.kind == "gone" or self.reason in unexplained
 
     def error(self) -> Unusable:
         """Return the error that sets the video aside."""
@@ -107,6 +104,9 @@ class Refusal(Struct, frozen=True):
 
 
 OFFLINE = Refusal("unreachable", "offline", "It was not downloaded, because of --offline.")
+PRIVATE_ADDRESS = Refusal(
+    "later", "private_address", "The recipe's URL leads to this machine or to a private network."
+)
 
 
 class Refused(Exception):

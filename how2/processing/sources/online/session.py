@@ -1,30 +1,52 @@
-"""yt-dlp, set up to be quiet, to keep nothing private, and to stop at a rate limit instead of pressing on."""
+"""Configure yt-dlp to be quiet, to store no cookies, and to stop at a rate limit."""
 
 import errno
 import io
 import optparse
 import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import yt_dlp
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 from yt_dlp.cookies import CookieLoadError
+from yt_dlp.networking import Request
 from yt_dlp.networking.exceptions import CertificateVerifyError, HTTPError, TransportError
-from yt_dlp.utils import DownloadCancelled, YoutubeDLError
+from yt_dlp.utils import DownloadCancelled, YoutubeDLError, determine_protocol
 
 from how2.common.errors import How2Error
 from how2.common.files import read_text
 from how2.common.logs import log, redact
-from how2.processing.sources.online.pacer import Pacer
-from how2.processing.sources.online.refusals import Refusal, Refused, classify
+from how2.processing.sources.online.guard import AddressGuard
+from how2.processing.sources.online.network import sit_out_pause
+from how2.processing.sources.online.refusals import PRIVATE_ADDRESS, Refusal, Refused, classify
 
 _DEFAULTS = {"socket_timeout": 10, "retries": 3, "fragment_retries": 3, "format": "bv+ba/b/ba"}
-_FIXED = {"quiet": True, "noprogress": True, "ignoreerrors": False, "skip_unavailable_fragments": False}
+_FIXED = {
+    "quiet": True,
+    "noprogress": True,
+    "ignoreerrors": False,
+    "skip_unavailable_fragments": False,
+    # Without it, many extractors list no subtitles. It writes no file, as only `dl` is used to download.
+    "writesubtitles": True,
+}
+# These keep yt-dlp from files and from other programs, whose connections would not pass the guard.
+_GUARDED = {
+    "enable_file_urls": False,
+    "external_downloader": "native",
+    # A folder that has no ffmpeg.
+    "ffmpeg_location": str(Path(__file__).parent),
+    # The guard binds to the user's address instead.
+    "source_address": None,
+}
+# The schemes and streaming protocols that yt-dlp itself fetches over HTTP, and so through the guard.
+_HTTP_PROTOCOLS = re.compile(r"https?|data|m3u8(_native)?|http_dash_segments(_generator)?|f4m|ism")
 
 
 class _Halt(Refused, DownloadCancelled):
@@ -44,13 +66,14 @@ class _Logger:
 
 
 class Session(yt_dlp.YoutubeDL):
-    """A yt-dlp client whose every request keeps to the site's pauses."""
+    """A yt-dlp client whose every request keeps to the site's pauses, and passes any `guard`."""
 
-    def __init__(self, options: dict[str, Any], pacer: Pacer) -> None:
+    def __init__(self, options: dict[str, Any], pace_file: Path, guard: AddressGuard | None) -> None:
         # What yt-dlp has only warned of, although a part of its result may be missing for it.
         self.warnings: list[str] = []
-        super().__init__(options)
-        self._pacer = pacer
+        super().__init__(options | _GUARDED | {"proxy": guard.url} if guard else options)
+        self._pace_file = pace_file
+        self._guard = guard
         self._has_answer = False
         self.warnings.clear()
 
@@ -64,8 +87,17 @@ class Session(yt_dlp.YoutubeDL):
             self.report_warning(message)
         super().write_debug(message, *arguments, **options)
 
+    def dl(self, name: Any, info: Any, *arguments: Any, **options: Any) -> Any:
+        self._check_protocol(determine_protocol(info))
+        return super().dl(name, info, *arguments, **options)
+
     def urlopen(self, request: Any) -> Any:
-        self._pacer.sit_out_pause()
+        self._check_protocol(urlsplit(request if isinstance(request, str) else request.url).scheme or "http")
+        if self._guard and isinstance(request, Request):
+            # An extractor can name another proxy for one request.
+            request.proxies.clear()
+            request.headers.pop("Ytdl-Request-Proxy", None)
+        sit_out_pause(self._pace_file)
         try:
             response = super().urlopen(request)
         except HTTPError as error:
@@ -78,25 +110,38 @@ class Session(yt_dlp.YoutubeDL):
         except CertificateVerifyError:
             raise
         except TransportError as error:
-            # A connection that was made and then dropped shows that there is a network.
-            if self._has_answer or any(word in str(error) for word in ("aborted", "reset", "closed")):
+            if self._guard and self._guard.has_refused:
+                raise _Halt(PRIVATE_ADDRESS) from error
+            # A connection that the site took and then dropped shows that there is a network.
+            was_dropped = any(word in str(error) for word in ("aborted", "reset", "closed"))
+            if self._has_answer or (was_dropped and not (self._guard and self._guard.has_failed)):
                 raise
             detail = "The site cannot be reached. Check the network and any proxy."
             raise _Halt(Refusal("unreachable", "unreachable", detail)) from error
         self._has_answer = True
         return response
 
+    def _check_protocol(self, protocol: str) -> None:
+        if self._guard and not _HTTP_PROTOCOLS.fullmatch(protocol):
+            detail = "The recipe's URL leads to a stream that is not HTTP, whose address cannot be checked."
+            raise _Halt(Refusal("later", PRIVATE_ADDRESS.reason, detail))
+
 
 @contextmanager
-def open_session(flags: Sequence[str], max_height: int, pacer: Pacer) -> Iterator[Session]:
-    """Open a client. What yt-dlp raises in it becomes `Refused`, unless this machine is at fault."""
+def open_session(
+    flags: Sequence[str], max_height: int, pace_file: Path, public_only: bool
+) -> Iterator[Session]:
+    """Open a client. What yt-dlp raises in it becomes `Refused`, unless this machine is at fault.
+
+    With `public_only`, it connects to no loopback, private or link-local address.
+    """
     options = {
         **_DEFAULTS,
         "format_sort": ["lang", f"res:{max_height}"],
         **parse_flags(tuple(flags)),
         **_FIXED,
+        "logger": _Logger(),
     }
-    options["logger"] = _Logger()
     # Otherwise a playlist whose next page fails just ends.
     sites = options.get("extractor_args") or {}
     options["extractor_args"] = sites | {
@@ -105,8 +150,9 @@ def open_session(flags: Sequence[str], max_height: int, pacer: Pacer) -> Iterato
     if cookies := options.get("cookiefile"):
         # yt-dlp rewrites its cookie file, so it gets a copy that lives in memory alone.
         options["cookiefile"] = io.StringIO(read_text(Path(cookies).expanduser()))
+    guard = AddressGuard(options.get("proxy"), options.get("source_address")) if public_only else None
     try:
-        with Session(options, pacer) as session:
+        with guard.serving() if guard else nullcontext(), Session(options, pace_file, guard) as session:
             yield session
     except Refused:
         raise
@@ -129,9 +175,8 @@ def parse_flags(flags: tuple[str, ...]) -> dict[str, Any]:
     try:
         parsed = yt_dlp.parse_options(list(flags))
     except optparse.OptParseError as error:
-        raise How2Error(
-            f"yt-dlp refuses these flags: {str(error).strip().rpartition('error: ')[2]}"
-        ) from error
+        problem = str(error).strip().rpartition("error: ")[2]
+        raise How2Error(f"yt-dlp refuses these flags: {problem}") from error
     if parsed.urls:
         raise How2Error(f"`{parsed.urls[0]}` is not a yt-dlp flag.")
     defaults = yt_dlp.parse_options([]).ydl_opts

@@ -1,1 +1,1 @@
-"""Each subtitle format has a reader, which turns a file's text into cues, or raises ValueError."""
+"""Each format of subtitles or transcripts has a reader, which turns a file's text into cues."""

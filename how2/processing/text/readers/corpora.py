@@ -1,9 +1,10 @@
-"""This module reads the timed transcripts of speech corpora: NIST's STM, and HTK's and Audacity's labels."""
+"""Read the timed transcripts of speech corpora: NIST's STM, and HTK's and Audacity's labels."""
 
 import re
+from collections.abc import Sequence
 from statistics import median
 
-from how2.processing.text.cues import Cue, Subtitles, count_chars
+from how2.processing.text.cues import Cue, Subtitles, TranscriptCues, count_chars
 
 _NUMBER = r"\d{1,15}(?:\.\d{1,15})?"
 _SPACE = r"[^\S\n]"
@@ -19,11 +20,30 @@ _STM_OPTIONAL = re.compile(r"\(([\w']+-|uh|um|ah|er|mm|hm+)\)", re.IGNORECASE)
 _LABEL_LINE = re.compile(rf"\s*({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
 _MASTER_LABEL_FILE = re.compile(r'#!MLF!#|".*\.(?:lab|rec)"|\.')
 _SCORE = re.compile(r"\s+-\d+\.\d+$")
-_SILENCES = frozenset({"", "sil", "sp", "spn", "pau", "h#", "<s>", "</s>", "<sil>", "!enter", "!exit"})
+# These are the labels of HTK, TIMIT, Kaldi, WebMAUS, FAVE and SPPAS for a stretch without words.
+SILENCES = frozenset(
+    {
+        "",
+        "sil",
+        "sp",
+        "spn",
+        "pau",
+        "h#",
+        "<s>",
+        "</s>",
+        "<sil>",
+        "!enter",
+        "!exit",
+        "<eps>",
+        "<p:>",
+        "{sl}",
+        "#",
+    }
+)
 _HTK_TICKS_PER_SECOND = 10_000_000
-# Nobody speaks more characters in a second, and few words are as short as this many seconds.
-_FASTEST_SPEECH = 100
-_LONGEST_PHONE = 0.14
+_MAX_CHARS_PER_SECOND = 100
+# Labels whose median duration is below this are phones, not words.
+_MAX_PHONE_SECONDS = 0.14
 
 
 def read_stm(text: str) -> Subtitles:
@@ -51,8 +71,8 @@ def label_lines(text: str) -> list[str]:
     return [line for line in lines if not _MASTER_LABEL_FILE.fullmatch(line.strip())]
 
 
-def read_labels(lines: list[str]) -> tuple[list[Cue], bool] | None:
-    """Return the cues of `start end text` lines and whether their times are known, or None for other text.
+def read_labels(lines: list[str]) -> TranscriptCues | None:
+    """Return the cues of `start end text` lines, or None for other text.
 
     Times with decimals are seconds. Whole numbers are HTK's units of 100 ns, unless that is too fast
     for speech: TIMIT counts samples. Raises ValueError if the labels are phones.
@@ -70,9 +90,18 @@ def read_labels(lines: list[str]) -> tuple[list[Cue], bool] | None:
     # A sentence may itself begin with two numbers.
     if any(cue.end < cue.start for cue in cues) or (not is_decimal and int(rows[-1][1]) < 3000):
         return None
-    cues = [cue for cue in cues if cue.text.lower() not in _SILENCES]
-    seconds = [cue.end - cue.start for cue in cues]
-    is_timed = sum(count_chars(cue.text) for cue in cues) <= _FASTEST_SPEECH * sum(seconds)
-    if cues and median(len(cue.text) for cue in cues) <= 2 and median(seconds) < _LONGEST_PHONE:
+    cues = [cue for cue in cues if cue.text.lower() not in SILENCES]
+    seconds = sum(cue.end - cue.start for cue in cues)
+    is_timed = sum(count_chars(cue.text) for cue in cues) <= _MAX_CHARS_PER_SECOND * seconds
+    if are_phones(cues):
         raise ValueError("its labels are phones, not words")
-    return cues, is_timed
+    return TranscriptCues(cues, is_timed)
+
+
+def are_phones(cues: Sequence[Cue]) -> bool:
+    """Return whether labels are too short, in letters and in seconds, to be words."""
+    return (
+        bool(cues)
+        and median(len(cue.text.rstrip("012")) for cue in cues) <= 2
+        and median(cue.end - cue.start for cue in cues) < _MAX_PHONE_SECONDS
+    )

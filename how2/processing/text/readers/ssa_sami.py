@@ -1,7 +1,8 @@
-"""SubStation Alpha, Advanced SubStation and SAMI are read by pysubs2."""
+"""Read SubStation Alpha, Advanced SubStation and SAMI with pysubs2."""
 
 import re
 import warnings
+from itertools import pairwise
 
 import pysubs2
 
@@ -30,16 +31,11 @@ def read_sami(text: str) -> Subtitles:
     text = _SPEAKER_PARAGRAPH.sub(r"&gt;&gt; \1:", text.replace("\xa0", " "))
     events = _parse(_PARAGRAPH.sub("<br>", text), "sami").events
     # A cue stays until the next one, which is often blank. pysubs2 guesses its end from its length instead.
-    ends = [
-        max(event.end, following.start)
-        for event, following in zip(events, events[1:] + events[-1:], strict=True)
+    cues = [
+        Cue(unescape_again(event.plaintext), event.start / 1000, max(event.end, following.start) / 1000)
+        for event, following in pairwise(events + events[-1:])
     ]
-    return Subtitles(
-        [
-            Cue(unescape_again(event.plaintext), event.start / 1000, end / 1000)
-            for event, end in zip(events, ends, strict=True)
-        ]
-    )
+    return Subtitles(cues)
 
 
 def _parse(text: str, kind: str) -> pysubs2.SSAFile:

@@ -1,4 +1,4 @@
-"""This module reads TTML and DFXP. pysubs2 reads neither `dur` nor times in frames or ticks."""
+"""Read TTML and DFXP. pysubs2 reads neither `dur` nor times in frames or ticks."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ def read_ttml(text: str) -> Subtitles:
     """Return the cues of a TTML file, one per paragraph."""
     root = parse_xml(text)
     names = {agent.get("id"): agent.findtext("name", "").strip() for agent in root.iter("agent")}
+    _drop_ruby_text(root)
     cues = _cues(root, 0.0, None, _Clock(root))
     return Subtitles([cue._replace(speaker=names.get(cue.speaker) or cue.speaker) for cue in cues])
 
@@ -24,14 +25,20 @@ def parse_xml(text: str) -> Element:
     """Return the root of an XML document, with no namespaces in its tags and attributes."""
     if "<!ENTITY" in text:
         raise ValueError("it defines XML entities, which subtitles have no use for")
-    try:
-        root = ElementTree.fromstring(text.lstrip())
-    except ElementTree.ParseError as error:
-        raise ValueError(str(error)) from error
+    root = ElementTree.fromstring(text.lstrip())
     for element in root.iter():
-        element.tag = _local(element.tag)
-        element.attrib = {_local(name): value for name, value in element.attrib.items()}
+        element.tag = element.tag.rpartition("}")[2]
+        element.attrib = {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
     return root
+
+
+def _drop_ruby_text(root: Element) -> None:
+    """Empty the spans that show how to read other text. They say so themselves, or through a style."""
+    roles = "text", "textContainer", "delimiter"
+    styles = {style.get("id") for style in root.iter("style") if style.get("ruby") in roles}
+    for span in list(root.iter("span")):
+        if span.get("ruby") in roles or styles.intersection(span.get("style", "").split()):
+            span.text, span[:] = None, []
 
 
 class _Clock:
@@ -60,10 +67,6 @@ class _Clock:
             hours, minutes, seconds, frames = map(float, match.groups("0"))
             return hours * 3600 + minutes * 60 + seconds + frames * self._units["f"]
         raise ValueError(f"{written[:60]!r} is not a time")
-
-
-def _local(name: str) -> str:
-    return name.rpartition("}")[2]
 
 
 def _cues(parent: Element, origin: float, limit: float | None, clock: _Clock) -> Iterator[Cue]:

@@ -1,4 +1,4 @@
-"""WebVTT, SubRip and YouTube's SBV share their shape: a line of times, then text with tags.
+"""Read WebVTT, SubRip and YouTube's SBV, which share their shape: a line of times, then text with tags.
 
 Libraries for these either drop the times inside a cue or read cue names and comments as speech.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, pairwise, takewhile
 
-from how2.processing.text.cues import Cue, Subtitles, count_chars, cue_from_pieces
+from how2.processing.text.cues import Cue, Subtitles, clock_seconds, count_chars, cue_from_pieces
 from how2.processing.text.readers.markup import plain_text
 from how2.processing.text.rolling import merge_highlights
 
@@ -23,7 +23,7 @@ _RECOGNISED_WORD = re.compile(r"\d><c> ")
 
 SBV_TIMING = re.compile(r"^[ \t]*(\d+:\d\d:\d\d\.\d+), ?(\d+:\d\d:\d\d\.\d+)[ \t]*$", re.MULTILINE)
 
-# A stream's segments, joined into one file, each keep their header and may have a clock of their own.
+# HLS segments that were joined into one file each keep their header, which maps their MPEG-TS clock.
 _HEADER = re.compile(r"^(?=\ufeff?WEBVTT)", re.MULTILINE)
 _STREAM_TICKS = re.compile(r"^X-TIMESTAMP-MAP=.*MPEGTS:(\d{1,12})", re.MULTILINE)
 _LOCAL_TIME = re.compile(rf"^X-TIMESTAMP-MAP=.*LOCAL:({_TIME})", re.MULTILINE)
@@ -116,10 +116,7 @@ def _drop_name(body: list[str], numbered: bool) -> None:
 
 
 def _seconds(written: str) -> float:
-    if written.startswith("-"):
-        return 0.0
-    clock = re.sub(r",|:(?=\d{3}$)", ".", written)
-    return round(sum(float(part) * 60**power for power, part in enumerate(reversed(clock.split(":")))), 3)
+    return 0.0 if written.startswith("-") else round(clock_seconds(re.sub(r":(?=\d{3}$)", ".", written)), 3)
 
 
 def _cues(payload: str, start: float, end: float, offset: float = 0.0) -> Iterator[tuple[Cue, str]]:

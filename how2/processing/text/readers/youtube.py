@@ -1,4 +1,4 @@
-"""This module reads YouTube's own formats: json3, and the XML ones called srv1, srv2 and srv3."""
+"""Read YouTube's own formats: json3, and the XML ones called srv1, srv2 and srv3."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -32,11 +32,7 @@ class _Track(msgspec.Struct):
 
 def read_json3(text: str) -> Subtitles:
     """Return the cues of a json3 file, with their word times."""
-    try:
-        events = msgspec.json.decode(text, type=_Track, strict=False).events
-    except msgspec.DecodeError as error:
-        raise ValueError(str(error)) from error
-    return _subtitles(events)
+    return _subtitles(msgspec.json.decode(text, type=_Track, strict=False).events)
 
 
 def read_timedtext(text: str) -> Subtitles:
@@ -52,10 +48,7 @@ def read_timedtext(text: str) -> Subtitles:
         for element in parse_xml(text).iter()
         if element.tag in ("p", "text")
     ]
-    try:
-        return _subtitles(msgspec.convert(events, list[_Event], strict=False))
-    except msgspec.ValidationError as error:
-        raise ValueError(str(error)) from error
+    return _subtitles(msgspec.convert(events, list[_Event], strict=False))
 
 
 def _xml_segments(paragraph: Element) -> Iterator[dict[str, str | None]]:
@@ -67,20 +60,13 @@ def _xml_segments(paragraph: Element) -> Iterator[dict[str, str | None]]:
 
 
 def _subtitles(events: list[_Event]) -> Subtitles:
-    cues = [
-        cue_from_pieces(
-            (
-                (
-                    None if segment.offset is None else (event.start + segment.offset) / 1000,
-                    unescape_again(segment.text),
-                )
-                for segment in event.segments
-            ),
-            event.start / 1000,
-            (event.start + event.duration) / 1000,
-        )
-        for event in events
-    ]
+    cues = []
+    for event in events:
+        pieces = [
+            (None if each.offset is None else (event.start + each.offset) / 1000, unescape_again(each.text))
+            for each in event.segments
+        ]
+        cues.append(cue_from_pieces(pieces, event.start / 1000, (event.start + event.duration) / 1000))
     recognised = any(segment.confidence is not None for event in events for segment in event.segments)
     scrolls = any(event.appends for event in events) and any(cue.word_times for cue in cues)
     return Subtitles(cues, automatic=recognised or scrolls)

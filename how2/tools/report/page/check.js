@@ -5,45 +5,52 @@ const TYPING_PAUSE_MS = 150;
 addEventListener("unhandledrejection", ({ reason }) => warn(reason.message));
 
 async function start() {
-  const corpus = new Corpus(await loadPiece(setup.index));
-  const marks = new Marks(() => results.showMarks());
+  const corpus = new CorpusIndex(await loadPiece(setup.index));
+  const marks = new Marks(corpus, () => results.showMarks());
   const corrections = new Corrections(corpus, () => results.showMarks());
-  const results = new Results(corpus, marks, corrections, new Detail());
+  const editor = new Editor(corrections, () => results.showMarks(), () => results.focus());
+  const results = new Results(corpus, marks, corrections, new Detail(), editor);
   await Promise.all([marks.carryOver(corpus), corrections.carryOver(corpus)]);
   if (marks.stale.length) {
     warn(`Marks on sentences that have changed since, and so no longer count: ${marks.stale.length}. The download lists them as comments.`);
   }
   for (const { id, right } of corrections.stale) warn(`${id} has changed since, so its correction no longer counts: “${right}”`);
+  const order = new RandomOrder(corpus);
+  const showProgress = (share) => (byId("status").textContent = `Searching… ${Math.round(100 * share)}%`);
+  const chooser = new Chooser(results, makeViews(results, order, showProgress));
+  connectViews(chooser, order);
+  connectSpeakers(chooser);
   connectMarks(marks, results.detail);
-  connectEditor(corrections, results);
   connectKeys(results);
-  await connectViews(results)("sample");
+  ignoreStrayClicks();
+  byId("download-corrections").onclick = () => download("corrections.csv", "text/csv", corrections.table());
+  await chooser.open();
 }
 
-function connectViews(results) {
-  const order = new RandomOrder(results.corpus);
-  const views = makeViews(results, order, (share) => (byId("status").textContent = `Searching… ${Math.round(100 * share)}%`));
+function connectViews(chooser, order) {
+  const { results } = chooser;
+  const selected = () => results.detail.sentence;
   let typing;
-  function open(name, value, row) {
-    clearTimeout(typing);
-    if (name !== "search") byId("search").value = "";
-    for (const button of document.querySelectorAll(".views button")) button.ariaPressed = button.dataset.view === name;
-    byId("shuffle").hidden = name !== "sample";
-    byId("origin").onchange = () => open(name, value);
-    return results.open(views[name](value), row);
-  }
   function search() {
+    clearTimeout(typing);
     const query = byId("search").value.trim();
-    return query ? open("search", query) : open("sample");
+    return chooser.open(query ? ["search", query] : ["sample"]);
   }
 
-  for (const button of document.querySelectorAll("[data-view]")) {
-    button.onclick = async () => {
-      const { view, value } = button.dataset;
-      await open(view, value && Number(value));
-      if (byId("check").contains(button)) return;
+  for (const button of document.querySelectorAll(".views button")) {
+    button.onclick = () => {
+      clearTimeout(typing);
+      // This view is an order.
+      if (button.dataset.value) chooser.sort = null;
+      chooser.open([button.dataset.view, button.dataset.value]);
+    };
+  }
+  for (const link of document.querySelectorAll("section:not(#check) :is([data-view], [data-column])")) {
+    link.onclick = async () => {
+      const { view, column, value } = link.dataset;
+      await (column ? chooser.openValue(column, value) : chooser.openAfresh([view, value]));
       byId("check").scrollIntoView();
-      results.select(0, { focus: true });
+      results.select(0, { focus: true, play: "play" in link.dataset });
     };
   }
   byId("search").oninput = () => {
@@ -51,65 +58,37 @@ function connectViews(results) {
     byId("list").ariaBusy = true;
     typing = setTimeout(search, TYPING_PAUSE_MS);
   };
-  byId("search").onkeydown = async ({ key }) => {
-    if (key !== "Enter" && key !== "ArrowDown") return;
+  byId("search").onkeydown = async ({ key, isComposing }) => {
+    if (isComposing || (key !== "Enter" && key !== "ArrowDown")) return;
     await search();
     results.select(results.position, { focus: true });
   };
-  byId("shuffle").onclick = () => (order.shuffle(), open("sample"));
-  byId("whole-video").onclick = () => open("video", results.detail.sentence.video.id, results.detail.sentence.row);
+  byId("shuffle").onclick = () => (order.shuffle(), chooser.open());
+  byId("whole-video").onclick = () => chooser.openAfresh(["video", selected().video.id], { row: selected().row });
+  byId("speaker").onclick = () => chooser.openValue("speaker", selected().columns.speaker, selected().row);
   byId("previous").onclick = () => results.turnPage(-1);
   byId("next").onclick = () => results.turnPage(1);
-  return open;
 }
 
 function connectMarks(marks, detail) {
-  const announce = (id, marked) => (byId("announcement").textContent = `${id} ${marked ? "marked bad" : "unmarked"}`);
-  byId("mark-sentence").onclick = () => {
-    marks.toggleSentence(detail.sentence);
-    announce(detail.sentence.id, marks.hasSentence(detail.sentence));
-  };
-  byId("mark-video").onclick = () => {
-    marks.toggleVideo(detail.sentence.video);
-    announce(detail.sentence.video.id, marks.hasVideo(detail.sentence.video));
-  };
+  function toggle(subject) {
+    marks.toggle(subject);
+    byId("announcement").textContent = `${subject.id} ${marks.has(subject) ? "marked bad" : "unmarked"}`;
+  }
+  byId("mark-sentence").onclick = () => toggle(aboutSentence(detail.sentence));
+  byId("mark-video").onclick = () => toggle(aboutVideo(detail.sentence.video));
   byId("download").onclick = () => download("exclude.txt", "text/plain", marks.list());
 }
 
-function connectEditor(corrections, results) {
-  const [form, input, { detail }] = [byId("editor"), byId("right-text"), results];
-  function close() {
-    form.hidden = true;
-    byId("list").querySelector("[aria-selected=true]").focus({ preventScroll: true });
+/** A click may move the buttons, as Save does. The rest of a double click must not press the one that comes under it. */
+function ignoreStrayClicks() {
+  let first;
+  function guard(event) {
+    const button = event.target.closest("button");
+    if (event.detail <= 1) first = button;
+    else if (button && button !== first) (event.preventDefault(), event.stopPropagation());
   }
-  byId("edit").onclick = () => {
-    const { sentence } = detail;
-    if (sentence.official) return;
-    form.hidden = false;
-    Object.assign(input, inLanguage(sentence.text), { value: corrections.rightText(sentence) ?? oneLine(sentence.text) });
-    input.focus();
-  };
-  input.onkeydown = (event) => {
-    // While Chinese or Japanese is being typed, these keys belong to the input method.
-    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    if (event.key === "Enter") form.requestSubmit();
-    else close();
-  };
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    input.value = oneLine(input.value);
-    if (!form.reportValidity()) return;
-    corrections.correct(detail.sentence, input.value);
-    byId("announcement").textContent = `${detail.sentence.id} saved`;
-    close();
-  };
-  byId("restore").onclick = () => {
-    input.value = wording(detail.sentence);
-    form.requestSubmit();
-  };
-  byId("cancel").onclick = close;
-  byId("download-corrections").onclick = () => download("corrections.csv", "text/csv", corrections.table());
+  for (const type of ["mousedown", "click"]) addEventListener(type, guard, { capture: true });
 }
 
 function connectKeys(results) {
@@ -136,8 +115,10 @@ function connectKeys(results) {
   };
   addEventListener("keydown", (event) => {
     const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("#search, #editor *, select")) return;
-    const action = (byId("list").contains(target) && inList[key]) || (byId("shortcuts").checked && anywhere[key.toLowerCase()]);
+    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("[type=search], form *")) return;
+    // Letters that were meant for an open editor must not mark anything.
+    const letter = byId("shortcuts").checked && (!results.editor.isOpen || key === "e") && key.toLowerCase();
+    const action = (byId("list").contains(target) && inList[key]) || anywhere[letter];
     if (!action) return;
     event.preventDefault();
     action();

@@ -1,5 +1,7 @@
 // The sentences, loaded piece by piece as listing.py laid them out. A "row" is a sentence's number.
 
+const COLUMNS = new Map(setup.columns.map((column) => [column.name, column]));
+
 globalThis.how2Piece = (content) => (document.currentScript.content = content);
 
 function loadPiece(name) {
@@ -14,9 +16,19 @@ function loadPiece(name) {
   });
 }
 
-/** Text without the differences that a search ignores: case, accents, vowel points and the kind of apostrophe. */
+// Letters and signs that Unicode does not decompose, with what people type in their place.
+const TYPED_AS = {
+  œ: "oe", æ: "ae", ß: "ss", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ħ: "h", ı: "i", ς: "σ",
+  "\u0649": "\u064a", "\u06cc": "\u064a", "\u06a9": "\u0643", "\u0629": "\u0647", "\u0671": "\u0627",
+  "’": "'", "‘": "'", "ʼ": "'", "ʻ": "'", "\u05f3": "'", "“": '"', "”": '"', "„": '"', "\u05f4": '"',
+  "‐": "-", "–": "-", "—": "-", "\u05be": "-",
+};
+// Those, and what is not typed at all: accents, vowel points, Arabic's tatweel and invisible marks.
+const FOLDED = new RegExp(`[${Object.keys(TYPED_AS).join("")}\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670\\p{Cf}]`, "gu");
+
+/** Text without the differences that a search ignores. */
 function fold(text) {
-  return text.normalize("NFKD").replace(/[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]/g, "").replaceAll("’", "'").toLowerCase();
+  return text.normalize("NFKD").toLowerCase().replace(FOLDED, (character) => TYPED_AS[character] ?? "");
 }
 
 /** A pattern for the text where it is not part of a longer word. */
@@ -30,9 +42,11 @@ function isSetAside(loss) {
   return Boolean(loss) && loss.reason !== "waiting";
 }
 
-class Corpus {
+class CorpusIndex {
   #details = new Map();
   #texts = new Map();
+  #columns = new Map();
+  #setAside;
 
   constructor(index) {
     this.index = index;
@@ -52,8 +66,18 @@ class Corpus {
     return this.index.losses[this.index.outcomes[row]];
   }
 
-  originOf(row) {
-    return this.index.originNames[this.index.origins[row]];
+  /** Every sentence's value in one column, or null. */
+  column(name) {
+    if (!this.#columns.has(name)) {
+      const pieces = this.index.columns[setup.columns.indexOf(COLUMNS.get(name))];
+      this.#columns.set(name, Promise.all(pieces.map(loadPiece)).then((parts) => [].concat(...parts)));
+    }
+    return this.#columns.get(name);
+  }
+
+  /** The rows that were set aside, those that came nearest to their thresholds first. */
+  setAside() {
+    return (this.#setAside ??= loadPiece(this.index.setAside));
   }
 
   rows(wanted) {
@@ -68,17 +92,17 @@ class Corpus {
   }
 
   async sentence(row) {
-    const { details, detailsPerPiece, scores } = this.index;
+    const { details, detailsPerPiece } = this.index;
     const name = details[Math.floor(row / detailsPerPiece)];
     if (!this.#details.has(name)) this.#details.set(name, loadPiece(name));
     const piece = await this.#details.get(name);
     const video = this.videoOf[row];
+    const { values, ...sentence } = piece.sentences[row % detailsPerPiece];
     return {
-      ...piece.sentences[row % detailsPerPiece],
+      ...sentence,
       row,
-      score: scores[row],
+      columns: Object.fromEntries(setup.columns.map(({ name }, n) => [name, values[n]])),
       loss: this.lossOf(row),
-      origin: this.originOf(row),
       video: { ...video, ...piece.videos[video.id] },
     };
   }
@@ -87,8 +111,12 @@ class Corpus {
     return Promise.all(rows.map((row) => this.sentence(row)));
   }
 
-  /** The rows that hold every word of the query: an exact id, then whole words, then parts of words, each with the exact phrase first. */
-  async search(query, onProgress) {
+  /**
+   * The rows that hold every word of the query: an exact id, then whole words, then parts of words, each with the exact phrase first.
+   *
+   * `rightTexts` has, by row, the corrections that take the place of a sentence's text.
+   */
+  async search(query, rightTexts, onProgress) {
     const phrase = fold(query).trim().replace(/\s+/g, " ");
     const terms = phrase.split(" ");
     const [wholePhrase, ...wholeTerms] = [phrase, ...terms].map(asWholeWords);
@@ -107,8 +135,9 @@ class Corpus {
         this.#texts.set(name, loadPiece(name).then((texts) => texts.map(fold)));
       }
       (await this.#texts.get(name)).forEach((text, offset) => {
-        if (!terms.every((term) => text.includes(term))) return;
-        found[ranks.findIndex((holds) => holds(text))].push(n * this.index.textsPerPiece + offset);
+        const row = n * this.index.textsPerPiece + offset;
+        if (rightTexts.has(row)) text = text.replace(/\n.*/, () => `\n${fold(rightTexts.get(row))}`);
+        if (terms.every((term) => text.includes(term))) found[ranks.findIndex((holds) => holds(text))].push(row);
       });
     }
     return found.flat();

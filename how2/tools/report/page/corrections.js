@@ -1,42 +1,39 @@
-// The corrections that the work folder does not have yet. Each is a note (see saved.js) with the `right` text.
+// The corrections. Each is a note (see saved.js) with the `right` text, which is the source's if that was restored.
 
 // As in common/tables.py.
 const FORMULA = /^'*\s*[=+\-@＝＋－＠]/;
 
 class Corrections extends SavedNotes {
   constructor(corpus, onChange) {
-    super("corrections", onChange);
-    this.applied = corpus.index.corrected;
-  }
-
-  get stale() {
-    return this.notes.filter((note) => !isLocated(note));
+    super("corrections", corpus, onChange);
   }
 
   /** The corrected sentences, whether the work folder has the correction yet or not. */
   get rows() {
-    return new Set([...this.applied, ...this.notes.filter(isLocated)].map(({ row }) => row));
+    return new Set(this.notes.filter((note) => note.written || note.right !== oneLine(note.text)).map(({ row }) => row));
   }
 
+  /** By row, the texts that wait to take the place of sentences'. */
+  get rightTexts() {
+    return new Map(this.notes.filter((note) => note.right !== oneLine(note.text)).map(({ row, right }) => [row, right]));
+  }
+
+  /** The text that waits to take the place of a sentence's, or null. */
   rightText(sentence) {
-    return this.find(aboutSentence(sentence))?.right ?? null;
+    const right = this.find(aboutSentence(sentence))?.right;
+    return right && right !== oneLine(sentence.text) ? right : null;
   }
 
   correct(sentence, typed) {
     const [subject, right] = [aboutSentence(sentence), oneLine(typed)];
-    this.set(subject, right === oneLine(sentence.text) ? null : { ...subject, right });
-  }
-
-  reconcile(saved) {
-    return saved.filter(({ text, right }) => oneLine(text) !== right);
+    this.decide({ ...subject, right }, right === (this.applied(subject)?.right ?? oneLine(sentence.text)));
   }
 
   /** The file that `how2 run --corrections` reads. It repeats earlier corrections, so it can replace their file. */
   table() {
-    const earlier = this.applied.map(({ id, text, written }) => ({ id, right: text, text: written }));
-    const latest = new Map([...earlier, ...this.notes.filter(isLocated)].map((note) => [note.id, note]));
-    const rows = [...latest.values()].sort(byName).map(({ id, right, text }) => [id, right, text]);
+    const header = ["id", "text", "was", "occurrence", "decided"];
+    const rows = this.forDownload().map((note) => [note.id, note.right, wording(note), note.occurrence ?? "", timeOf(note)]);
     const cell = (text) => `"${FORMULA.test(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
-    return `\ufeff${[["id", "text", "was"], ...rows].map((row) => `${row.map(cell).join(",")}\r\n`).join("")}`;
+    return `\ufeff${[header, ...rows].map((row) => `${row.map(cell).join(",")}\r\n`).join("")}`;
   }
 }

@@ -1,69 +1,47 @@
-// The sentences and videos marked bad. Besides what saved.js says, a mark may be:
-//   listed     on an exclusion list, or in a download that may since have become one;
-//   inherited  taken from the work folder's exclusions, and not made here;
-//   lifted     unmarked after it was listed, which the next download has to say.
+// The sentences and videos marked bad. Each is a note (see saved.js), which is `lifted` once it has been unmarked.
 
 class Marks extends SavedNotes {
-  constructor(onChange) {
-    super("marks", onChange);
+  constructor(corpus, onChange) {
+    super("marks", corpus, onChange);
   }
 
   get current() {
-    return this.notes.filter((mark) => !mark.lifted && isLocated(mark));
+    return this.notes.filter(isMarked);
+  }
+
+  /** The sentences that are marked, by themselves or with their video. */
+  rows(corpus) {
+    return new Set(this.current.flatMap((mark) => mark.row ?? corpus.rowsOf(mark.video)));
   }
 
   get stale() {
-    return this.notes.filter((mark) => !mark.lifted && !isLocated(mark));
+    return super.stale.filter(isMarked);
   }
 
-  hasSentence(sentence) {
-    return this.#has(aboutSentence(sentence));
+  has(subject) {
+    return isMarked(this.find(subject));
   }
 
-  hasVideo(video) {
-    return this.#has(aboutVideo(video));
+  toggle(subject) {
+    const lifted = this.has(subject);
+    this.decide({ ...subject, lifted }, lifted !== isMarked(this.applied(subject)));
   }
 
-  toggleSentence(sentence) {
-    this.#toggle(aboutSentence(sentence));
-  }
-
-  toggleVideo(video) {
-    this.#toggle(aboutVideo(video));
-  }
-
-  async reconcile(saved, corpus) {
-    const marks = new Map(saved.filter((mark) => !mark.inherited).map((mark) => [identity(mark), mark]));
-    for (const excluded of await locateAll(corpus.index.excluded, corpus)) {
-      const own = marks.get(identity(excluded));
-      marks.set(identity(excluded), { ...(own ?? { ...excluded, inherited: true }), listed: true });
-    }
-    return [...marks.values()];
-  }
-
-  /** The file that `how2 assemble --exclude` reads. docs/report.md gives its form. */
+  /** The file that `how2 assemble --exclude` reads. docs/managing.md gives its form. */
   list() {
-    this.save(this.notes.map((mark) => ({ ...mark, listed: true })));
-    const named = ({ id, text }) => (text ? `${id} ${oneLine(text)}` : id);
-    const lifted = this.notes.filter((mark) => mark.lifted && isLocated(mark));
+    const named = (mark) => (mark.text ? `${mark.id} ${oneLine(wording(mark))}` : mark.id);
+    const linesOf = (mark) => [
+      `## Decided ${timeOf(mark)}${mark.occurrence ? `, occurrence ${mark.occurrence}` : ""}`,
+      ...(mark.lifted ? [`## Keep ${named(mark)}`] : mark.text ? [`# ${oneLine(wording(mark))}`, mark.id] : [mark.id]),
+    ];
     const lines = [
-      "# Marked bad in a how2 report. Apply with: how2 assemble --exclude exclude.txt",
+      `# Marked bad in a how2 report. Apply with: how2 assemble --exclude exclude.txt ${oneLine(WORKDIR_FLAG)}`,
       `## Saved ${new Date().toISOString()}`,
-      ...this.current.sort(byName).flatMap(({ id, text }) => (text ? [`# ${oneLine(text)}`, id] : [id])),
-      ...lifted.sort(byName).map((mark) => `## Keep ${named(mark)}`),
+      ...this.forDownload().flatMap(linesOf),
       ...this.stale.map((mark) => `## No longer in the corpus: ${named(mark)}`),
     ];
     return `${lines.join("\n")}\n`;
   }
-
-  #has(subject) {
-    const mark = this.find(subject);
-    return Boolean(mark) && !mark.lifted;
-  }
-
-  #toggle(subject) {
-    const old = this.find(subject);
-    if (old?.listed) this.set(subject, { ...subject, listed: true, lifted: !old.lifted });
-    else this.set(subject, old ? null : subject);
-  }
 }
+
+const isMarked = (mark) => Boolean(mark) && !mark.lifted;

@@ -3,12 +3,53 @@
 // Seconds by which rounding may put a word outside its own clip.
 const SLACK = 0.02;
 
+/** Whether the page's server sends parts of files. A browser cannot seek without that, and `python -m http.server` does not. */
+const canSeek =
+  location.protocol === "file:" ||
+  fetch(setup.pieces + setup.index, { headers: { Range: "bytes=0-0" }, cache: "no-store" }).then(({ status }) => status === 206, () => true);
+
+/** Gives a media element its file. Where it could not seek, that is a copy in the browser's own store. */
+class MediaFile {
+  address = null;
+  #copy = null;
+  #request = 0;
+
+  constructor(element) {
+    this.element = element;
+  }
+
+  /** The element's `dataset.offset` gets the time in the whole video at which the file begins. */
+  async open(address, offset = 0) {
+    const request = ++this.#request;
+    this.address = address;
+    this.element.dataset.offset = offset;
+    this.element.removeAttribute("src");
+    this.element.load();
+    const url = address && ((await canSeek) ? address : await this.#copyOf(address));
+    if (url && request === this.#request) this.element.src = url;
+  }
+
+  /** The last copy is kept, as the next sentence is often of the same video. A failure is the element's to report. */
+  #copyOf(address) {
+    if (this.#copy?.address !== address) {
+      this.#copy?.download.abort();
+      this.#copy?.url.then(URL.revokeObjectURL);
+      const download = new AbortController();
+      const asUrl = async (response) => (response.ok ? URL.createObjectURL(await response.blob()) : address);
+      this.#copy = { address, download, url: fetch(address, { signal: download.signal }).then(asUrl).catch(() => address) };
+    }
+    return this.#copy.url;
+  }
+}
+
 class Player {
   #media = byId("media");
   // The video's own file, muted. It shows beside a WAV, since a browser may not play that file's sound.
   #picture = byId("picture");
   #pictureAddress = null;
-  // What is left to try: {address, folder, whole, offset}, where offset is the time at which the file begins.
+  #mediaFile = new MediaFile(this.#media);
+  #pictureFile = new MediaFile(this.#picture);
+  // What is left to try: {address, whole, offset}, where offset is the time at which the file begins.
   #sources = [];
   #span = [0, 0];
   // The stretch that is playing, or that will once the file has loaded.
@@ -38,15 +79,14 @@ class Player {
   }
 
   get #time() {
-    return this.#media.currentTime + this.#sources[0].offset;
+    return this.#media.currentTime + Number(this.#media.dataset.offset);
   }
 
   /** Its own clip if it has one, or else its stretch of the whole video. */
   load({ span, clips, video }) {
     this.#stop();
     const sources = (addresses, whole) => addresses.map((address) => ({ address, whole, offset: whole ? 0 : span[0] }));
-    const own = video?.sound ? [{ address: video.sound, folder: setup.pieces, whole: true, offset: 0 }] : [];
-    this.#sources = span ? [...sources(clips, false), ...own, ...sources(video.whole, true)] : [];
+    this.#sources = span ? [...sources(clips.map((clip) => setup.workdir + clip), false), ...sources(video.whole, true)] : [];
     this.#span = span ?? [0, 0];
     this.#pictureAddress = video?.picture;
     byId("position").value = 0;
@@ -79,15 +119,12 @@ class Player {
     const [source] = this.#sources;
     byId("screen").hidden = !source;
     byId("media-note").textContent = source ? "" : whyNot;
-    const absolute = (address, folder = setup.workdir) => new URL(address, new URL(folder, location.href)).href;
-    if (source) this.#media.src = absolute(source.address, source.folder);
-    else this.#stop();
-    const picture = source?.whole && source.address !== this.#pictureAddress && this.#pictureAddress;
-    if (picture && this.#picture.src === absolute(picture)) return;
+    this.#mediaFile.open(source?.address ?? null, source?.offset);
+    if (!source) this.#stop();
+    const picture = (source?.whole && source.address !== this.#pictureAddress && this.#pictureAddress) || null;
+    if (picture === this.#pictureFile.address) return;
     this.#picture.hidden = true;
-    if (picture) this.#picture.src = absolute(picture);
-    else this.#picture.removeAttribute("src");
-    this.#picture.load();
+    this.#pictureFile.open(picture);
   }
 
   #movePicture() {
@@ -107,7 +144,7 @@ class Player {
   }
 
   #seek(time) {
-    this.#media.currentTime = Math.max(0, time - this.#sources[0].offset);
+    this.#media.currentTime = Math.max(0, time - Number(this.#media.dataset.offset));
   }
 
   #follow() {

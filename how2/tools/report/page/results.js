@@ -5,25 +5,23 @@ const PAGE = 20;
 class Results {
   position = 0;
   #list = byId("list");
-  #view = { rows: [], label: "" };
+  #view = { rows: [], label: "", columns: [] };
   #sentences = [];
   // Counts requests, so that a slow one gives way to any that came after it.
   #request = 0;
 
-  constructor(corpus, marks, corrections, detail) {
-    Object.assign(this, { corpus, marks, corrections, detail });
+  constructor(corpus, marks, corrections, detail, editor) {
+    Object.assign(this, { corpus, marks, corrections, detail, editor });
   }
 
-  /** Show a view, or the promise of one, narrowed to the chosen origin, with `row` selected if it is there. */
+  /** Show the view that is promised, with `row` selected if it is there. */
   async open(pending, row) {
     const request = this.#begin();
     const view = await pending;
     if (request !== this.#request) return;
-    const origin = byId("origin").value;
-    const rows = origin ? view.rows.filter((each) => this.corpus.originOf(each) === origin) : view.rows;
-    this.#view = { ...view, rows, label: view.label + (origin && ` · ${setup.origins[origin]}`) };
+    this.#view = view;
     this.#sentences = [];
-    await this.select(Math.max(0, rows.indexOf(row ?? view.order?.resume(rows))), { opening: true });
+    await this.select(Math.max(0, view.rows.indexOf(row ?? view.order?.resume(view.rows))), { opening: true });
   }
 
   async select(position, { play = false, focus = false, opening = false } = {}) {
@@ -42,12 +40,21 @@ class Results {
       byId("previous").ariaDisabled = first === 0;
       byId("next").ariaDisabled = first + PAGE >= rows.length;
     }
-    this.#highlight(this.#list.children[this.position - first], focus);
+    this.#highlight(this.#list.children[this.position - first]);
     this.detail.show(this.#sentences[this.position - first] ?? null);
     this.showMarks();
+    if (focus) this.focus();
     if (rows.length && !opening) order?.reach(rows[this.position]);
     if (play) this.detail.player.play();
     this.#list.ariaBusy = false;
+  }
+
+  /** Put the cursor on the selected sentence, or in its editor if that is open. */
+  focus() {
+    if (this.editor.isOpen) return this.editor.focus();
+    const option = this.#list.querySelector("[aria-selected=true]") ?? this.#list;
+    option.focus({ preventScroll: true });
+    option.scrollIntoView({ block: "nearest" });
   }
 
   turnPage(step) {
@@ -59,18 +66,24 @@ class Results {
     const { marks, corrections } = this;
     const corrected = corrections.rows;
     this.#sentences.forEach((sentence, n) => {
-      const mark = marks.hasVideo(sentence.video) ? "Bad video" : marks.hasSentence(sentence) ? "Bad sentence" : "";
-      this.#list.children[n].querySelector(".marked").textContent = mark;
-      this.#list.children[n].querySelector(".edited").textContent = corrected.has(sentence.row) ? "Corrected" : "";
+      const mark = marks.has(aboutVideo(sentence.video)) ? "Bad video" : marks.has(aboutSentence(sentence)) ? "Bad sentence" : "";
+      const edit = this.editor.drafts.has(sentence.row) ? "Edit not saved" : corrected.has(sentence.row) ? "Corrected" : "";
+      const right = corrections.rightText(sentence);
+      const part = (name) => this.#list.children[n].querySelector(name);
+      Object.assign(part(".text"), inLanguage(right ?? sentence.text), { textContent: right ?? sentence.text ?? LOST_TEXT });
+      part(".machine").replaceWith(machineBadge(sentence, right));
+      part(".marked").textContent = mark;
+      part(".edited").textContent = edit;
     });
     byId("mark-count").textContent = marks.current.length;
-    byId("download").disabled = !marks.notes.length;
+    byId("download").disabled = !marks.notes.length && !marks.stale.length;
     byId("correction-count").textContent = corrected.size;
-    for (const id of ["list-corrected", "download-corrections"]) byId(id).hidden = !corrected.size;
+    byId("list-corrected").hidden = !corrected.size;
+    byId("download-corrections").hidden = !corrections.notes.length;
     const { sentence } = this.detail;
-    byId("mark-sentence").ariaPressed = Boolean(sentence) && marks.hasSentence(sentence);
-    byId("mark-video").ariaPressed = Boolean(sentence) && marks.hasVideo(sentence.video);
-    if (sentence) this.detail.showCorrection(corrections.rightText(sentence));
+    byId("mark-sentence").ariaPressed = Boolean(sentence) && marks.has(aboutSentence(sentence));
+    byId("mark-video").ariaPressed = Boolean(sentence) && marks.has(aboutVideo(sentence.video));
+    if (sentence) this.detail.showText(corrections.rightText(sentence));
   }
 
   #begin() {
@@ -78,33 +91,36 @@ class Results {
     return ++this.#request;
   }
 
-  #highlight(option, focus) {
+  #highlight(option) {
     for (const each of this.#list.children) each.ariaSelected = each === option;
     setTabStop(this.#list.children, option);
     if (!option) return;
     // Only the list scrolls here, and the page stays where it is.
     const below = option.getBoundingClientRect().bottom - this.#list.getBoundingClientRect().bottom;
     this.#list.scrollTop += Math.max(0, below);
-    if (!focus) return;
-    option.focus({ preventScroll: true });
-    option.scrollIntoView({ block: "nearest" });
   }
 
-  #option({ id, text, score, loss, origin }, position) {
+  /** A row of the list, for showMarks to complete. It has the values that judged the sentence, and those in use. */
+  #option({ id, loss, judged, columns }, position) {
+    const failed = new Set(judged.filter(([, , shortfall]) => shortfall).map(([name]) => name));
+    const names = new Set([...judged.map(([name]) => name), ...this.#view.columns]);
+    const values = [...names].filter((name) => !["id", "text", "speaker"].includes(name));
+    const value = (name) => element("span", { className: failed.has(name) ? "failed" : "" }, `${name} `, element("bdi", {}, shown(columns[name])));
     const onclick = () => this.select(position, { play: true, focus: true });
     return element(
       "div",
       { role: "option", ariaPosInSet: position + 1, ariaSetSize: this.#view.rows.length, onclick },
-      element("p", { className: "text", ...inLanguage(text) }, text ?? LOST_TEXT),
+      element("p", { className: "text" }),
       element(
         "p",
         { className: "note" },
         element("code", {}, id),
-        machineBadge({ origin }),
+        element("bdi", { className: "speaker" }, columns.speaker ?? ""),
+        element("span", { className: "machine" }),
         element("span", { className: "badge edited" }),
         element("span", { className: "badge marked" }),
         element("span", { className: "badge" }, isSetAside(loss) ? loss.label : ""),
-        element("span", { title: "Alignment score" }, score?.toFixed(2) ?? ""),
+        ...values.map(value),
       ),
     );
   }

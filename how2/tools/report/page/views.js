@@ -1,31 +1,32 @@
-// The lists of sentences on offer. Each view gives its rows, words that describe them, and any order
-// in which a place is kept.
+// The lists of sentences on offer. Each view gives its rows and words that describe them. It may give words for its
+// `ownOrder`, an `order` in which a place is kept, or a column by which to `sort`.
 
 function makeViews({ corpus, marks, corrections }, order, onProgress) {
-  const { scores, outcomes, losses } = corpus.index;
+  const { outcomes, losses } = corpus.index;
   const usable = (row) => !isSetAside(corpus.lossOf(row));
+  async function extremes(column, descending) {
+    const values = await corpus.column(column);
+    return { rows: corpus.rows((row) => usable(row) && values[row] !== null), label: "kept", sort: { column, descending } };
+  }
   return {
-    sample: () => ({ rows: order.sorted(corpus.rows(usable)), label: "in random order", order }),
-    worst: () => ({
-      rows: corpus.rows((row) => usable(row) && scores[row] !== null).sort((a, b) => scores[a] - scores[b]),
-      label: "kept, lowest score first",
-    }),
-    lost: () => ({
-      rows: corpus.rows((row) => !usable(row)).sort((a, b) => (scores[b] ?? -1) - (scores[a] ?? -1)),
-      label: "set aside, highest score first",
-    }),
-    loss: (outcome) => ({ rows: corpus.rows((row) => outcomes[row] === outcome), label: `under “${losses[outcome].label}”` }),
+    sample: () => ({ rows: order.sorted(corpus.rows(usable)), label: "kept", ownOrder: "in random order", order }),
+    lowest: (column) => extremes(column, false),
+    highest: (column) => extremes(column, true),
+    lost: async () => {
+      const [rows, marked] = [await corpus.setAside(), marks.rows(corpus)];
+      const [others, own] = [false, true].map((isMarked) => rows.filter((row) => marked.has(row) === isMarked));
+      return { rows: others.concat(own), label: "set aside", ownOrder: "near misses first" };
+    },
+    all: () => ({ rows: corpus.rows(() => true), label: "kept or set aside" }),
+    loss: (outcome) => ({ rows: corpus.rows((row) => outcomes[row] === Number(outcome)), label: `under “${losses[outcome].label}”` }),
     topic: (topic) => ({
-      rows: order.sorted(corpus.rows((row) => usable(row) && corpus.videoOf[row].topic === topic)),
+      rows: order.sorted(corpus.rows((row) => usable(row) && corpus.videoOf[row].topic === Number(topic))),
       label: `on ${setup.topics[topic]}`,
     }),
     video: (id) => ({ rows: corpus.rowsOf(id), label: `of ${id}` }),
-    marked: () => {
-      const rows = new Set(marks.current.flatMap((mark) => mark.row ?? corpus.rowsOf(mark.video)));
-      return { rows: corpus.rows((row) => rows.has(row)), label: "marked bad" };
-    },
+    marked: () => ({ rows: [...marks.rows(corpus)].sort((a, b) => a - b), label: "marked bad" }),
     corrected: () => ({ rows: [...corrections.rows].sort((a, b) => a - b), label: "corrected" }),
-    search: async (query) => ({ rows: await corpus.search(query, onProgress), label: `with “${query}”` }),
+    search: async (query) => ({ rows: await corpus.search(query, corrections.rightTexts, onProgress), label: `with “${query}”` }),
   };
 }
 

@@ -31,7 +31,7 @@ class Words {
     box.replaceChildren(...(words.length ? [] : [text ?? LOST_TEXT]));
     // A browser orders buttons by the sentence's direction alone, so words of the other direction get a run of their own.
     let [run, position] = [box, 0];
-    words.forEach(([word, start, end], n) => {
+    words.forEach(([word, start, end, isEdited], n) => {
       const at = text.indexOf(word, position);
       // Chinese, Japanese and Thai have no space between words.
       const gap = n && at !== position ? " " : "";
@@ -41,7 +41,7 @@ class Words {
       if (own === box.dir) run = box;
       run.append(gap);
       if (opens && n + 1 < words.length) run = box.appendChild(element("span", { dir: own }));
-      run.append(this.#word(word, start, end));
+      run.append(isEdited ? element("ins", { title: "Not aligned yet" }, word) : this.#word(word, start, end));
     });
   }
 
@@ -62,6 +62,30 @@ class Words {
   }
 }
 
+/** A label and its words after a correction. The words before and after the change keep their times. */
+function withCorrection({ words }, right) {
+  const [before, after, left] = [[], [], [...words]];
+  let rest = right;
+  while (left.length && rest.startsWith(left[0][0])) {
+    before.push(left.shift());
+    rest = rest.slice(before.at(-1)[0].length).trimStart();
+  }
+  while (left.length && rest.endsWith(left.at(-1)[0])) {
+    after.unshift(left.pop());
+    rest = rest.slice(0, -after[0][0].length).trimEnd();
+  }
+  return { label: right, words: [...before, ...(rest ? [[rest, null, null, true]] : []), ...after] };
+}
+
+/** A language's locale, or undefined for a code that the browser does not take. */
+function locale(language) {
+  try {
+    return new Intl.Locale(language);
+  } catch {
+    return undefined;
+  }
+}
+
 /** "rtl", "ltr", or null for a word without letters. */
 function wordDirection(word) {
   return RIGHT_TO_LEFT.test(word) ? "rtl" : /\p{L}/u.test(word) ? "ltr" : null;
@@ -70,11 +94,7 @@ function wordDirection(word) {
 /** A text's direction. A browser goes by the first letter, which may be that of a foreign name. */
 function direction(text, language) {
   if (!RIGHT_TO_LEFT.test(text)) return "ltr";
-  try {
-    if (RIGHT_TO_LEFT_SCRIPTS.includes(new Intl.Locale(language).maximize().script)) return "rtl";
-  } catch {
-    // The words decide for a code that the browser does not know.
-  }
+  if (RIGHT_TO_LEFT_SCRIPTS.includes(locale(language)?.maximize().script)) return "rtl";
   const words = text.split(/\s+/).map(wordDirection).filter(Boolean);
   return 2 * words.filter((each) => each === "rtl").length > words.length ? "rtl" : "ltr";
 }

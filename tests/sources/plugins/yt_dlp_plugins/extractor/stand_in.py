@@ -13,7 +13,11 @@ class StandInIE(InfoExtractor):
         info = self._download_json(url, self._match_id(url))
         if "refusal" in info:
             self.raise_no_formats(info["refusal"], expected=True)
-        return info
+        # As PeerTube's and Panopto's extractors do, it lists subtitles only if they are asked for.
+        return info | {"subtitles": self.extract_subtitles(info)}
+
+    def _get_subtitles(self, info):
+        return info.get("subtitles")
 
 
 class StandInPlaylistIE(InfoExtractor):

@@ -1,0 +1,1 @@
+"""Find and track faces, tell which one speaks, and crop its mouth. No face is identified."""

@@ -1,0 +1,1 @@
+"""Rebuilding a corpus from a recipe: the format, finding each video in the copies, and proving its parts."""

@@ -1,0 +1,1 @@
+"""Finished work folders, joined into a new one."""
