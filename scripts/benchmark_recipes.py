@@ -19,7 +19,7 @@ from how2.processing.audio_matching.copies import fit_by_aligning
 from how2.processing.media.audio import read_audio
 from how2.processing.media.probe import probe
 from how2.processing.sources.rebuilding.format import RecipeReader, read_header
-from how2.processing.sources.rebuilding.timeline import fit_by_envelopes
+from how2.processing.sources.rebuilding.timeline import MIN_SHIFT, fit_by_envelopes
 from how2.records import SAMPLE_RATE, to_samples
 from how2.workdir.folder import Workdir
 
@@ -40,7 +40,7 @@ def encode(source, flags, target):
 
 
 def altered(samples, rows, other, kind, seconds, random):
-    """Return the samples with every third sentence altered, or one cut, and the ids to be refused."""
+    """Return the samples with every third sentence altered, or one cut, and those sentences' ids."""
     samples, wrong = samples.copy(), set()
     for row in [rows[len(rows) * 3 // 4]] if kind == "cut" else rows[1::3]:
         words = [word for word in row.words if word.start is not None]
@@ -48,14 +48,18 @@ def altered(samples, rows, other, kind, seconds, random):
         start = max(min((word.start + word.end - seconds) / 2, words[-1].end - seconds), words[0].start)
         first, last = to_samples(start), to_samples(min(start + seconds, row.end))
         if kind == "cut":
-            return np.delete(samples, slice(first, last)), {
-                each.id for each in rows if each.start >= row.start
-            }
+            return np.delete(samples, slice(first, last)), {row.id}
         piece = np.resize(other[random.integers(len(other) // 2) :], last - first).astype(float)
         gain = samples[to_samples(row.start) : to_samples(row.end)].std() / max(piece.std(), 1)
         samples[first:last] = 0 if kind == "muted" else np.clip(piece * gain, -32000, 32000)
         wrong.add(row.id)
     return samples, wrong
+
+
+def displaced(rows, cut, is_shifted):
+    """Return the ids on the side of the cut sentence that the shift does not fit. Either may be kept."""
+    place = [row.id for row in rows].index(cut)
+    return {row.id for row in (rows[:place] if is_shifted else rows[place + 1 :])}
 
 
 def copies(media, other, rows, folder, random):
@@ -80,8 +84,6 @@ def main(work, recipe, *parts):
             ids = set(map(video.id_of, video.sentences))
             rows = [row for row in workdir.alignments.of(video.id) if row.id in ids]
             for kind, path, wrong in copies(paths[number], paths[number - 1], rows, Path(folder), random):
-                kinds = {name: kind if name in wrong or not wrong else "untouched" for name in ids}
-                total.update(kinds.values())
                 duration = probe(path).duration
                 timelines = {
                     "envelopes": fit_by_envelopes(path, None, duration, video),
@@ -90,10 +92,15 @@ def main(work, recipe, *parts):
                     ),
                 }
                 for method, timeline in timelines.items():
+                    bad = set(wrong)
+                    if kind.startswith("cut"):
+                        bad |= displaced(rows, *wrong, timeline and timeline.shift < -MIN_SHIFT)
+                    kinds = {name: kind if name in bad or not bad else "untouched" for name in ids}
+                    total.update((each, method) for each in kinds.values())
                     refused.update((kinds[name], method) for name in (timeline.absent if timeline else ids))
-    print(f"{len(videos)} videos: sentences, and those refused by envelopes and by aligning")
-    for kind, count in sorted(total.items()):
-        print(f"{kind:22} {count:5} {refused[kind, 'envelopes']:5} {refused[kind, 'aligning']:5}")
+    print(f"{len(videos)} videos: the sentences that each method refuses")
+    for (kind, method), count in sorted(total.items()):
+        print(f"{kind:22} {method:10} {refused[kind, method]:5} of {count}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from scipy.signal import resample_poly
 
 from how2 import Corpus, How2Error
 from how2.processing.media.audio import read_audio
+from how2.processing.sources.rebuilding.envelopes import Envelope, encode_envelope, measure_levels
 from how2.tools.verify.findings import as_text
 from how2.workdir.folder import Workdir
 from tests.commands import how2, reasons, rows
@@ -101,6 +102,17 @@ def test_a_whole_copy_takes_the_place_of_an_altered_one(published, copy, rebuild
     (copy / "later").mkdir()
     wavfile.write(copy / "later/egg.wav", RATE, samples)
     assert verify(rebuild(copy)).absent == {}
+
+
+@pytest.mark.parametrize(("gain", "is_whole"), [(1, True), (0.5, True), (0, False)])
+def test_a_faint_word_may_be_quieter_in_a_copy_but_not_muted(published, copy, gain, is_whole):
+    sentence = next(iter(Corpus(published.work)["train"]))
+    samples, word = read_audio(copy / "egg.mp4").astype(float), sentence.words[-1]
+    faint = slice(round(word.start * RATE), round(sentence.end * RATE))
+    samples[faint] *= 10 ** (-28 / 20)
+    spelling = encode_envelope(measure_levels([samples]), sentence.start, sentence.end)
+    samples[faint] *= gain
+    assert Envelope(spelling, sentence.start).compare(measure_levels([samples]), 0) == (True, is_whole)
 
 
 def test_envelopes_prove_a_copy_without_any_text_and_without_the_aligner(copy, rebuild, monkeypatch):

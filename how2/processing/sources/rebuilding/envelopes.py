@@ -34,6 +34,10 @@ _STEP_DB = 1.0
 _RANGE_DB = 30.0
 # A frame differs if its level in either band is further than this from the recipe's.
 _MAX_DIFFERENCE_DB = 6.0
+# A faint word lies under that floor. So a frame within this many dB of the peak differs too,
+_FAINT_RANGE_DB = 40.0
+# if the copy's is this much quieter, which no codec makes it.
+_MAX_FAINT_LOSS_DB = 20.0
 # The number of consecutive frames in which differences are counted.
 _WINDOW_FRAMES = 10
 # A sentence is altered if more frames than this differ in any window.
@@ -78,7 +82,8 @@ class Envelope:
     def __init__(self, spelling: str, start: float) -> None:
         """The sentence begins at `start` seconds on the recipe's clock."""
         steps = (np.frombuffer(spelling.encode(), np.uint8)[:, None] == _ALPHABET).argmax(axis=1)
-        self.levels = np.maximum(-_STEP_DB * steps, -_RANGE_DB).reshape(-1, len(_BANDS))
+        levels = -_STEP_DB * steps.reshape(-1, len(_BANDS))
+        self.levels, self._louder_band = np.maximum(levels, -_RANGE_DB), levels.max(axis=1)
         # The centre of each frame, in milliseconds.
         self.times = _first_frame(start) + _HOP_MS * np.arange(len(self.levels))
 
@@ -86,8 +91,10 @@ class Envelope:
         """Return each frame's greatest difference in dB from a copy that is `shift_ms` later, at any gain."""
         found = copy.take(self.times + shift_ms, axis=0, mode="clip")
         is_loud = self.levels >= np.quantile(self.levels, 0.75)
-        found = np.maximum(found - np.median((found - self.levels)[is_loud]), -_RANGE_DB)
-        return np.abs(found - self.levels).max(axis=1)
+        found = found - np.median((found - self.levels)[is_loud])
+        loss = self._louder_band - found.max(axis=1)
+        is_muted = (self._louder_band > -_FAINT_RANGE_DB) & (loss > _MAX_FAINT_LOSS_DB)
+        return np.where(is_muted, loss, np.abs(np.maximum(found, -_RANGE_DB) - self.levels).max(axis=1))
 
     def compare(self, copy: Levels, shift_ms: int) -> tuple[bool, bool]:
         """Return whether a copy has most of the sentence at this shift, and whether it has all of it."""
