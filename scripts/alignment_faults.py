@@ -31,6 +31,9 @@ PLANTED_SHARE, REPEATED_SHARE = 0.5, 0.04
 CUE_ERROR = 0.4
 # A clip that lacks more seconds of its speech at an edge has lost a sound.
 LOST_SOUND = 0.03
+PHRASE_WORDS, MIN_WORDS_TO_OMIT_FROM = 4, 8
+# By outcome, where an omitted phrase begins: after two words; and after the first, or so that one is left.
+PHRASE_PLACES = {"phrase kept": [2], "edge phrase kept": [1, -1 - PHRASE_WORDS]}
 
 
 def with_repeats(samples, sentences, random):
@@ -105,18 +108,23 @@ def score_mismatch(aligner, samples, sentences, other, random, counts):
     counts["wrong kept"] += [each.score >= 0.5 for each in aligner.align([samples], given).sentences]
 
 
+def without_phrase(words, place):
+    """Return the words less a phrase from this place on, which counts from the end if it is negative."""
+    return words[:place] + words[place + PHRASE_WORDS :]
+
+
 def phrases_kept(aligner, samples, sentences, random, places):
-    """Align a talk whose sentences of eight words or more lack four, and return whether each is kept.
+    """Align a talk whose longer sentences lack a phrase, and return whether each is kept.
 
     The sentences take turns with the `places` of the first word to leave out.
     """
     texts = [
-        spoken_text(words[:place] + words[place + 4 :] if len(words) >= 8 else words)
+        spoken_text(without_phrase(words, place) if len(words) >= MIN_WORDS_TO_OMIT_FROM else words)
         for words, place in zip(sentences, cycle(places))
     ]
     given = [cued(text, words, random) for text, words in zip(texts, sentences, strict=True)]
     found = zip(sentences, aligner.align([samples], given).sentences, strict=True)
-    return [each.score >= 0.5 for words, each in found if len(words) >= 8]
+    return [each.score >= 0.5 for words, each in found if len(words) >= MIN_WORDS_TO_OMIT_FROM]
 
 
 def measure_faults(data, aligner_for, talks, rounds):
@@ -133,8 +141,7 @@ def measure_faults(data, aligner_for, talks, rounds):
                 score_planted(aligner, samples, sentences, random, counts[name])
                 score_mismatch(aligner, samples, sentences, other, random, counts[name])
                 if not turn:
-                    own = aligner, samples, sentences
-                    counts[name]["phrase kept"] += phrases_kept(*own, random, [2])
-                    # After the first word, or before the last.
-                    counts[name]["edge phrase kept"] += phrases_kept(*own, np.random.default_rng(0), [1, -5])
+                    randoms = random, np.random.default_rng(0)
+                    for (kind, places), own in zip(PHRASE_PLACES.items(), randoms, strict=True):
+                        counts[name][kind] += phrases_kept(aligner, samples, sentences, own, places)
     return counts

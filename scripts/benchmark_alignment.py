@@ -3,8 +3,9 @@
 usage: python scripts/benchmark_alignment.py [--data ../shared] [--size 1] [--part tuning] [--cross-validate]
        [--peer ctc] [--peer pocketsphinx] [--only TABLE]...
 
-clips       Common Voice, learners and Switchboard: each clip alone, with its own text and with another of
-            about its length; and joined into talks in which every fourth cue is wrong
+clips       Common Voice, learners and Switchboard: each clip alone, with its own text, with another of
+            about its length and with its own less a phrase; and joined into talks in which every fourth
+            cue is wrong
 talks       word times in the TIMIT talks
 phones      phone times in the TIMIT utterances
 faults      the talks with planted faults, under music and by telephone
@@ -25,7 +26,7 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from alignment_faults import measure_faults
+from alignment_faults import MIN_WORDS_TO_OMIT_FROM, PHRASE_PLACES, measure_faults, without_phrase
 from alignment_phones import print_phones
 from alignment_sets import FITTING, HELD_OUT, TUNING, common_voice, learners, switchboard
 from alignment_talks import CONDITIONS, pocketsphinx_words, print_accuracy, read_talk, timed_words
@@ -51,6 +52,8 @@ CLIP_COLUMNS = {
     "talk whole": "In talks: kept whole",
     "talk wrong": "Wrong kept",
     "lost word": "Kept, less a word",
+    "phrase kept": "Kept, lacking a phrase",
+    "edge phrase kept": "Lacking one near an edge",
 }
 FAULT_COLUMNS = {
     "kept": "Right sentences kept",
@@ -94,6 +97,10 @@ def sentence(text, start=None, end=None):
     return Sentence(id="", video_id="", text=text, start=start, end=end)
 
 
+def is_kept(aligner, samples, text):
+    return aligner.align([samples], [sentence(text)]).sentences[0].score >= MIN_SCORE
+
+
 def is_whole(found):
     return found.words[found.label] == found.words
 
@@ -112,12 +119,12 @@ def without_fillers(text):
 
 def count_right(found, recording, start, counts, prefix=""):
     """Add the outcome of a recording's own text, which lies `start` seconds into what was aligned."""
-    end, is_kept = start + to_seconds(len(recording.samples)), found.score >= MIN_SCORE
-    in_place = is_kept and start - CLIP_SLACK <= found.start and found.end <= end + CLIP_SLACK
+    end, kept = start + to_seconds(len(recording.samples)), found.score >= MIN_SCORE
+    in_place = kept and start - CLIP_SLACK <= found.start and found.end <= end + CLIP_SLACK
     counts[f"{prefix}whole"].append(in_place and is_whole(found))
-    counts["lost word"] += [not is_whole(found)] * is_kept
+    counts["lost word"] += [not is_whole(found)] * kept
     for word, (_, *true) in zip(found.words, recording.words, strict=False):
-        counts[f"{prefix}words"].append(is_timed := is_kept and word.start is not None)
+        counts[f"{prefix}words"].append(is_timed := kept and word.start is not None)
         if is_timed:
             counts[f"{prefix}errors"] += abs(word.start - start - true[0]), abs(word.end - start - true[1])
 
@@ -132,10 +139,13 @@ def measure_clips(recordings, others, rounds=1):
         samples, started = each.samples, time.process_time()
         count_right(aligner.align([samples], [sentence(each.text)]).sentences[0], each, 0, counts)
         counts["cost"].append((to_seconds(len(samples)), time.process_time() - started))
-        wrong = aligner.align([samples], [sentence(wrong_text(each, others, random))])
-        counts["wrong"].append(wrong.sentences[0].score >= MIN_SCORE)
+        counts["wrong"].append(is_kept(aligner, samples, wrong_text(each, others, random)))
         if each.words and (tidy := without_fillers(each.text)) not in ("", each.text):
-            counts["tidy"].append(aligner.align([samples], [sentence(tidy)]).sentences[0].score >= MIN_SCORE)
+            counts["tidy"].append(is_kept(aligner, samples, tidy))
+        if len(words := each.text.split()) >= MIN_WORDS_TO_OMIT_FROM:
+            for kind, places in PHRASE_PLACES.items():
+                for text in (" ".join(without_phrase(words, place)) for place in places):
+                    counts[kind].append(is_kept(aligner, samples, text))
     for talk in np.array_split(recordings, math.ceil(len(recordings) / CLIPS_PER_TALK)):
         order = random.permutation(len(talk))
         absent = [each for each in others if each.text not in {own.text for own in talk}]

@@ -89,6 +89,19 @@ def test_clips_in_languages_that_nothing_was_fitted_on(shared):
 
 
 @pytest.mark.slow
+def test_labels_that_lack_a_phrase_in_a_language_that_nothing_was_fitted_on(shared):
+    folder, kept = shared / "data" / "common-voice" / "it", []
+    for name, text in (
+        line.split("\t") for line in (folder / "sentences.tsv").read_text("utf-8").splitlines()
+    ):
+        if len(words := text.split()) >= 8:
+            samples = read_audio(folder / name)
+            for label in (words[:1] + words[5:], words[:2] + words[6:], words[:-5] + words[-1:]):
+                kept.append(align_samples(samples, " ".join(label), language="it").sentences[0].score >= 0.5)
+    assert len(kept) > 100 and np.mean(kept) <= 0.1
+
+
+@pytest.mark.slow
 def test_learners_that_nothing_was_fitted_on(shared):
     speakers = sorted((shared / "data" / "learners").iterdir())[1::6]
     paths = [path for speaker in speakers for path in sorted(speaker.glob("*.opus"))]

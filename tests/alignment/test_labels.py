@@ -137,6 +137,10 @@ def test_a_word_that_the_text_leaves_out_costs_no_sentence(talk):
         (0, "The $43,000 before taxes."),
         (5, "She place last year."),
         (8, "Chop into small pieces."),
+        # The search moves the words beside the phrase, or draws them out, and leaves too small a gap.
+        (2, "Preheat the oven you begin."),
+        (2, "Preheat the oven to begin."),
+        (9, "My teacher was city."),
     ],
 )
 def test_a_label_that_lacks_a_phrase_is_not_kept(talk, number, text):

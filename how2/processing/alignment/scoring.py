@@ -194,17 +194,19 @@ def _chance_matches(
 def _with_untranscribed_phrases(timed: TimedTokens) -> Iterator[int]:
     """Yield the sentences that have a whole phrase of other speech between two of their words."""
     paces = {number: pace for number, _, pace in _heard_words(timed)}
-    last_sentence, unheard = None, 0
-    for token, word in timed.items():
-        if not word:
-            unheard += token.spoken_letters
-            continue
-        letters = _PHRASE_LETTERS + _UNHEARD_WORD_STRETCH * unheard
-        limit = max(letters / paces[token.sentence], _MIN_PHRASE_SECONDS)
-        has_many_phones = (word.phones_before or 0) >= _PHRASE_PHONES + _UNHEARD_WORD_STRETCH * unheard
-        if token.sentence == last_sentence and (word.untranscribed > limit or has_many_phones):
-            yield token.sentence
-        last_sentence, unheard = token.sentence, 0
+    for number, group in groupby(timed.items(), lambda each: each[0].sentence):
+        # Each heard word, with the letters that the unheard words just before it account for.
+        words, excused = [], 0
+        for token, word in group:
+            if word:
+                words.append((word, excused))
+            excused = 0 if word else excused + _UNHEARD_WORD_STRETCH * token.spoken_letters
+        # Phones are counted on a second path too, where an unheard word's speech may lie in another gap.
+        phrase_phones = _PHRASE_PHONES + sum(letters for _, letters in words[1:])
+        for word, letters in words[1:]:
+            seconds = max((_PHRASE_LETTERS + letters) / paces[number], _MIN_PHRASE_SECONDS)
+            if word.untranscribed > seconds or (word.phones_before or 0) >= phrase_phones:
+                yield number
 
 
 def _with_misplaced_edges(timed: TimedTokens) -> Iterator[int]:

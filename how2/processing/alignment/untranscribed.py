@@ -1,7 +1,6 @@
 """Measure the speech that lies outside all timed words."""
 
-from collections.abc import Callable, Mapping
-from itertools import groupby, pairwise
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -36,27 +35,3 @@ def with_untranscribed(words: Mapping[Token, ScoredWord], is_speech: np.ndarray)
         token: word._replace(untranscribed=speech, pause=pause, speech_before=lead, speech_after=tail)
         for (token, word), (speech, pause, lead, tail) in zip(words.items(), rows, strict=True)
     }
-
-
-def with_phone_counts(
-    words: Mapping[Token, ScoredWord], count_phones: Callable[[int, int], int]
-) -> dict[Token, ScoredWord]:
-    """Return the words with the number of phones in that other speech, given a count between two steps."""
-
-    def count(start: float, end: float) -> int:
-        return count_phones(max(int(start * STEP_RATE), 0), int(end * STEP_RATE))
-
-    counted = dict(words)
-    for _, group in groupby(words, lambda token: token.sentence):
-        tokens = list(group)
-        first, last = words[tokens[0]], words[tokens[-1]]
-        if first.speech_before:
-            phones = count(first.start - first.speech_before, first.start)
-            counted[tokens[0]] = first._replace(phones_before=phones)
-        for earlier, token in pairwise(tokens):
-            if (word := words[token]).untranscribed:
-                counted[token] = word._replace(phones_before=count(words[earlier].end, word.start))
-        if last.speech_after:
-            phones = count(last.end, last.end + last.speech_after)
-            counted[tokens[-1]] = counted[tokens[-1]]._replace(phones_after=phones)
-    return counted

@@ -1,7 +1,6 @@
 """Align with the GMM-HMM and the phone network: find anchors, then adapt the GMM and search each passage."""
 
 from collections.abc import Iterable
-from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from how2.processing.alignment.gmm.frontend import FRAME_RATE, normalise, read_c
 from how2.processing.alignment.gmm.mixtures import Mixtures
 from how2.processing.alignment.gmm.model import STATES, AcousticModel
 from how2.processing.alignment.gmm.network import FRAMES_PER_STEP, PhoneScores, load_weights
+from how2.processing.alignment.gmm.omissions import with_phone_counts
 from how2.processing.alignment.gmm.phone_times import PhoneTimer
 from how2.processing.alignment.gmm.search import BestPath, Search, Tuning
 from how2.processing.alignment.gmm.second_pass import SecondPass
@@ -28,7 +28,7 @@ from how2.processing.alignment.multilingual.pronouncer import EspeakPronouncer
 from how2.processing.alignment.phones import SILENCE, phone_ids
 from how2.processing.alignment.result import AlignerOptions, ScoredWord, TimedTokens
 from how2.processing.alignment.tokens import Token
-from how2.processing.alignment.untranscribed import with_phone_counts, with_untranscribed
+from how2.processing.alignment.untranscribed import with_untranscribed
 from how2.processing.alignment.windows import Windows
 from how2.processing.text.language import base_language
 from how2.records import Sentence
@@ -116,7 +116,7 @@ class GmmAligner(WordAligner):
         timer = PhoneTimer(readable, lattices, self.network, decoding.cepstra, self._foreign)
         found = dict(word for path in decoding.paths for word in timer.add(path, self._words(path, decoding)))
         found = with_untranscribed(found, decoding.network.is_speech)
-        found = with_phone_counts(found, partial(first_pass.count_phones, decoding.network))
+        found = with_phone_counts(found, readable, decoding.paths, decoding.network)
         # In English, a word that cannot be read is a stray sign. Elsewhere it is speech that goes unchecked.
         read_sentences = {token.sentence for token in readable}
         counted = [each for each in tokens if each.sentence in read_sentences] if self._foreign else readable

@@ -1,7 +1,8 @@
-"""Find anchors and count phones with the network alone, from two context-independent units per phone."""
+"""Find anchors with the network alone, from two context-independent units per phone."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -16,35 +17,17 @@ from how2.processing.alignment.phones import NEAREST_ENGLISH
 _BEST_UNIT_SHARE = 0.43
 # The floor on that ratio, in nats.
 _MIN_LLR = -6.0
-# In nats, for each phone of the phone loop.
-_PHONE_INSERTION_PENALTY = 3.0
 
 
 def anchors(network: PhoneScores, lattices: Sequence[Lattice]) -> list[Anchor]:
     """Return the anchors of the words' likeliest readings."""
-    spellings = [
-        [2 * phone + half for word in likeliest_words(lattice) for phone in word for half in (0, 1)]
-        for lattice in lattices
-    ]
-    return find_anchors(partial(_llrs, network), network.steps, spellings)
+    spellings = [units_of(chain(*likeliest_words(lattice))) for lattice in lattices]
+    return find_anchors(partial(unit_llrs, network), network.steps, spellings)
 
 
-def count_phones(network: PhoneScores, start: int, end: int) -> int:
-    """Return the number of phones in the speech between two steps, on the best path through any phones."""
-    llrs = _llrs(network, start, end)[network.is_speech[start:end]]
-    # For the best path into each half of each phone: its score, and its number of phones.
-    scores, counts = np.full((llrs.shape[1] // 2, 2), -np.inf), np.zeros((llrs.shape[1] // 2, 2), int)
-    best, count = 0.0, 0
-    for step in llrs.reshape(len(llrs), *scores.shape):
-        for half, arriving, phones in (
-            (1, scores[:, 0], counts[:, 0]),
-            (0, best - _PHONE_INSERTION_PENALTY, count + 1),
-        ):
-            counts[:, half] = np.where(arriving > scores[:, half], phones, counts[:, half])
-            scores[:, half] = np.maximum(arriving, scores[:, half]) + step[:, half]
-        last = scores[:, 1].argmax()
-        best, count = scores[last, 1], int(counts[last, 1])
-    return count
+def units_of(phones: Iterable[int]) -> list[int]:
+    """Return the two units of each phone in turn."""
+    return [2 * phone + half for phone in phones for half in (0, 1)]
 
 
 def features(cepstra: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -65,7 +48,7 @@ def senones(found: Iterable[Anchor], steps: int) -> np.ndarray:
     )
 
 
-def _llrs(network: PhoneScores, start: int, end: int) -> np.ndarray:
+def unit_llrs(network: PhoneScores, start: int, end: int) -> np.ndarray:
     """Return steps x units: each unit's log-likelihood ratio against the best unit and no speech, in nats."""
     llrs = network.llrs(start, end)
     halves = np.empty((end - start, llrs.shape[1] // STATES * 2), np.float32)
