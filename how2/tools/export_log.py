@@ -28,6 +28,8 @@ class LoggedExport(msgspec.Struct):
     format: str
     # The corpus's fingerprint at the time. It is empty for one that was moved, or is older than this record.
     made_from: str = ""
+    # The work folder's path at the time, if the export names its files by their absolute paths.
+    root: str | None = None
 
     def marker(self, workdir: Workdir) -> Path:
         """Return the file that exists for as long as it does."""
@@ -35,9 +37,14 @@ class LoggedExport(msgspec.Struct):
 
 
 @contextmanager
-def logged(workdir: Workdir, path: Path, format_name: str) -> Iterator[None]:
+def logged(
+    workdir: Workdir, path: Path, format_name: str, has_absolute_paths: bool = False
+) -> Iterator[None]:
     """Record the export that the block writes, unless it fails or the work folder is read-only."""
-    entry = LoggedExport(workdir.relative(path), format_name, _corpus_fingerprint(open_context(workdir)))
+    root = str(workdir.root) if has_absolute_paths else None
+    entry = LoggedExport(
+        workdir.relative(path), format_name, _corpus_fingerprint(open_context(workdir)), root
+    )
     yield
     # A folder of an older format stays as it is until it is migrated.
     if workdir.format == FORMAT:
@@ -62,7 +69,7 @@ def logged_exports(workdir: Workdir, others: Iterable[Path] = ()) -> list[Logged
 
 
 def outdated_exports(workdir: Workdir) -> list[LoggedExport]:
-    """Return the exports and reports that were not made from the corpus as it is now."""
+    """Return the exports and reports that were not made from the corpus as it is now, and where it is."""
     if not (entries := logged_exports(workdir)):
         return []
     context = open_context(workdir)
@@ -72,7 +79,8 @@ def outdated_exports(workdir: Workdir) -> list[LoggedExport]:
     return [
         entry
         for entry in entries
-        if (
+        if entry.root not in (None, str(workdir.root))
+        or (
             entry.made_from != current if entry.made_from else entry.marker(workdir).stat().st_mtime < changed
         )
     ]

@@ -182,6 +182,19 @@ def test_status_says_when_an_export_or_the_report_is_out_of_date(work, tmp_path)
     assert outdated() == []
 
 
+def test_a_move_outdates_the_exports_that_hold_absolute_paths(work, tmp_path):
+    def outdated(folder):
+        return json.loads(command("status", "-w", folder, "--json").stdout)["out_of_date"]
+
+    for name in ("ctm", "lhotse", "nemo"):
+        command("export", name, "-w", work)
+    assert outdated(work) == []
+    moved = work.rename(tmp_path / "moved")
+    assert outdated(moved) == [str(moved / "exports/lhotse"), str(moved / "exports/nemo")]
+    command("export", "nemo", "-w", moved)
+    assert outdated(moved) == [str(moved / "exports/lhotse")]
+
+
 def test_files_that_change_under_the_same_rows_outdate_exports_and_the_table(work):
     def outdated():
         return json.loads(command("status", "-w", work, "--json").stdout)["out_of_date"]

@@ -49,7 +49,9 @@ def make_format(request: ExportRequest) -> Format:
             say(f"ESPnet's recipe needs train, val and dev5. This corpus has nothing in {missing}.")
 
     usage, requires = f"{_USAGE}{translated}\n", Requirement(what, is_complete, remedy)
-    return Format("ESPnet's How2 data", write, usage, requires, parts=("speech_features",))
+    return Format(
+        "ESPnet's How2 data", write, usage, requires, parts=("speech_features",), has_absolute_paths=True
+    )
 
 
 def _target_language(request: ExportRequest) -> str | None:

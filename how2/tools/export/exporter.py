@@ -38,7 +38,7 @@ def export_corpus(format_name: str, request: ExportRequest, spared: Collection[s
 
     options = {name: value for name in request._field_defaults if (value := getattr(request, name))}
     with (
-        logged(request.workdir, request.out, format_name),
+        logged(request.workdir, request.out, format_name, target.has_absolute_paths),
         export_folder(request.out, format_name, options, spared) as folder,
     ):
         target.write(folder, contents)

@@ -212,6 +212,8 @@ class Format(NamedTuple):
     parts: tuple[str, ...] = ()
     # The pattern of a split's files, if the model hub can read them.
     hub_files: str | None = None
+    # Whether it names the work folder's files by their absolute paths.
+    has_absolute_paths: bool = False
 
 
 def shards(contents: Contents) -> Iterator[tuple[str, Iterator[ExportItem]]]:

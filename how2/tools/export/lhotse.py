@@ -121,4 +121,6 @@ def _present(**fields: Any) -> Row:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-FORMAT = Format("Lhotse manifests", _write, _USAGE, AUDIO, (*MANIFEST_PARTS, "phones"))
+FORMAT = Format(
+    "Lhotse manifests", _write, _USAGE, AUDIO, (*MANIFEST_PARTS, "phones"), has_absolute_paths=True
+)

@@ -29,4 +29,4 @@ def _write(folder: Path, contents: Contents) -> None:
                 file.write(encode([row]))
 
 
-FORMAT = Format("NeMo manifests", _write, _USAGE, AUDIO, MANIFEST_PARTS)
+FORMAT = Format("NeMo manifests", _write, _USAGE, AUDIO, MANIFEST_PARTS, has_absolute_paths=True)
