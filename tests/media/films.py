@@ -4,6 +4,7 @@ The upper half of the picture flashes while a beep sounds. The lower half spells
 binary, so that a clip shows which frames it holds, and whether they are upright.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -65,7 +66,10 @@ class Film:
         with av.open(str(path), "w", options=self.options) as container:
             if self.title:
                 container.metadata["title"] = self.title
-            packets = self._pictures(container) if self.video else []
+            # As root, SVT-AV1 leaves its caller's thread with real-time priority, at which BLAS's
+            # spinning threads starve each other. So the encoder gets a thread that ends with it.
+            with ThreadPoolExecutor(1) as thread:
+                packets = thread.submit(self._pictures, container).result() if self.video else []
             packets += self._sound(container, volume=0) if self.second_track else []
             packets += self._sound(container, volume=0.5) if self.audio else []
             packets += _cover_art(container) if self.cover_art else []
