@@ -6,7 +6,6 @@ from typing import Any
 
 from how2.common.console import counted, disk_size, duration, say
 from how2.common.errors import How2Error
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan, older_results
 from how2.runner.stage import Stage
 
@@ -20,7 +19,7 @@ def announce(stages: Sequence[Stage[Any]], waiting: Set[str]) -> None:
     videos = {video.id: video for video in context.videos if video.media and video.duration}
     seconds, size, coming, costly = 0.0, 0.0, set(waiting), set()
     for stage in (each for each in stages if each.enabled):
-        ledger = Ledger(stage.workdir, stage.name, stage.manifest)
+        ledger = stage.ledger()
         own = (
             set(waiting)
             if stage is stages[0]

@@ -20,7 +20,6 @@ from how2.records import Failure
 from how2.runner.cluster import DaskPool
 from how2.runner.corpus import run_on_corpus
 from how2.runner.executors import Executor, InProcess, LocalPool, local_pool
-from how2.runner.ledger import Ledger
 from how2.runner.outputs import OutputCheck
 from how2.runner.plan import StageStatus
 from how2.runner.results import Results
@@ -276,7 +275,7 @@ def _write_failures(stages: Sequence[BaseStage[Any]], command: str) -> None:
     before = list(manifest)
     rows: dict[str, Failure] = {}
     for stage in (each for each in stages if each.command == command and isinstance(each, Stage)):
-        for failure in Ledger(stage.workdir, stage.name, stage.manifest).failures():
+        for failure in stage.ledger().failures():
             rows[failure.video_id] = _joined(rows.get(failure.video_id), failure)
     order = {stage.command: number for number, stage in enumerate(stages)}
     others = [failure for failure in before if failure.stage != command and failure.stage in order]

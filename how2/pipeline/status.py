@@ -12,7 +12,6 @@ from how2.pipeline.config import named_lists
 from how2.records import Video
 from how2.runner.corpus import is_up_to_date, read_stamp, stamp_path
 from how2.runner.fingerprints import file_status, fingerprint
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan, StageStatus, count_videos
 from how2.runner.stage import BaseStage, CorpusStage, SourceStage, Stage
 from how2.stages import COMMANDS
@@ -93,7 +92,7 @@ def _cached_count(stage: Any, key: str) -> _Count:
 
 def _count(stage: Stage[Any]) -> _Count:
     workdir = stage.workdir
-    ledger = Ledger(workdir, stage.name, stage.manifest)
+    ledger = stage.ledger()
     if not isinstance(stage, SourceStage):
         plan = Plan(stage, ledger)
         waiting = plan.outdated | plan.to_judge

@@ -14,7 +14,7 @@ import msgspec
 
 from how2.common.files import digest, remove_folder, write_bytes
 from how2.runner.fingerprints import folder_size, hash_listing
-from how2.runner.ledger import Entry, Ledger, rows_digest
+from how2.runner.ledger import Entry, rows_digest
 from how2.runner.stage import Stage
 
 
@@ -119,7 +119,7 @@ class Held:
     def delete(self) -> None:
         """Delete every held result."""
         stage = self._stage
-        in_use = Ledger(stage.workdir, stage.name, stage.manifest).entries if self.videos else {}
+        in_use = stage.ledger().entries if self.videos else {}
         for video_id in self.videos if stage.output_folder else ():
             if not (video_id in in_use and in_use[video_id].files):
                 remove_folder(self._place(video_id))

@@ -131,7 +131,7 @@ def output_hashes(stage: BaseStage[Any]) -> dict[str, str]:
     """Return the hash of each video's files. They can change while its rows do not, as with a sample rate."""
     if not (isinstance(stage, Stage) and stage.output_folder):
         return {}
-    entries = Ledger(stage.workdir, stage.name, stage.manifest).entries
+    entries = stage.ledger().entries
     return {video_id: entry.files.content for video_id, entry in entries.items() if entry.files}
 
 

@@ -14,7 +14,7 @@ from how2.common.files import replace_folder
 from how2.records import Failure, Video
 from how2.runner.fingerprints import hash_folder
 from how2.runner.held import Held
-from how2.runner.ledger import Entry, Ledger, rows_digest
+from how2.runner.ledger import Entry, rows_digest
 from how2.runner.plan import load_inputs, renewal_marker, thresholds_fingerprint, videos_of
 from how2.runner.stage import EarlierResult, Stage
 from how2.runner.worker import Result, separate
@@ -29,7 +29,7 @@ class Results:
     def __init__(self, stage: Stage[Any]) -> None:
         self._stage = stage
         stage.manifest.mend()
-        self.ledger = Ledger(stage.workdir, stage.name, stage.manifest)
+        self.ledger = stage.ledger()
         self.held = Held(stage)
         # The results with rows that were in use when the run began, and are held now.
         self.released: dict[str, Entry] = {}

@@ -11,6 +11,7 @@ from how2.common.errors import How2Error
 from how2.common.settings import Settings, Values
 from how2.records import Video
 from how2.runner.fingerprints import FileHashes
+from how2.runner.ledger import Ledger
 from how2.workdir.catalog import Catalog
 from how2.workdir.columns import Column, with_unique_names
 from how2.workdir.folder import Workdir
@@ -132,10 +133,14 @@ class Context:
         """Return whether a video has rows in a manifest, and was not set aside by its stage."""
         return video.id in self.hashes(manifest)
 
+    def was_stopped(self, manifest: str) -> bool:
+        """Return whether the stage that writes a manifest stopped before it finished."""
+        return (self.workdir.ledgers / f"{self.writers[manifest].name}.journal").exists()
+
     def require(self, manifest: str) -> None:
         """Refuse to build on a stage that has not run, or that stopped with old and new results mixed."""
         writer = self.writers[manifest]
-        if (self.workdir.ledgers / f"{writer.name}.journal").exists():
+        if self.was_stopped(manifest):
             command = f"`how2 {writer.command}`"
             raise How2Error(f"{command} was stopped before it finished. Run {command} first.")
         self.workdir.require(writer.manifest, writer.command)
@@ -162,6 +167,8 @@ class BaseStage(ABC, Generic[OwnSettings]):
     inputs: ClassVar[dict[str, tuple[str, ...]]] = {}
     # The manifests that must be finished first. By default, a video needs rows in each.
     needs: ClassVar[tuple[str, ...]] = ()
+    # Whether it needs them only if it is turned on and some video has media.
+    needs_media: ClassVar[bool] = False
     # The manifest that it writes, the folder for any files, and what messages call its results.
     writes: str
     output_folder: str | None = None
@@ -206,6 +213,8 @@ class BaseStage(ABC, Generic[OwnSettings]):
 
     def prepare(self) -> None:
         """Get ready to run, or refuse because an earlier stage has not finished."""
+        if self.needs_media and not (self.enabled and any(video.media for video in self.context.videos)):
+            return
         for manifest in self.needs or ["videos"]:
             self.context.require(manifest)
 
@@ -244,6 +253,10 @@ class Stage(BaseStage[OwnSettings]):
 
         Raise `Unusable` to set the video aside. Yield a `Flag` to report a problem and go on.
         """
+
+    def ledger(self) -> Ledger:
+        """Read the stage's ledger and journal as they are now."""
+        return Ledger(self.workdir, self.name, self.manifest)
 
     def applies(self, video: Video) -> bool:
         """Return whether the stage has anything to make of a video."""

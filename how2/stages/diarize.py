@@ -70,6 +70,7 @@ class Diarize(Stage[DiarizeSettings]):
         "alignments": ("id", "start", "end", "audio_track", "audio_channel", "name_is_spoken"),
     }
     needs = ("alignments",)
+    needs_media = True
     writes = DIARIZATION
     output_folder = "stages/diarize"
     results = "voices"
@@ -94,10 +95,6 @@ class Diarize(Stage[DiarizeSettings]):
         find_segmentation_model()
         if self.name in self.options.given:
             SpeakerNetworks(self.settings.model)
-
-    def prepare(self) -> None:
-        if self.enabled and any(video.media for video in self.context.videos):
-            super().prepare()
 
     def cost(self, video: Video) -> Cost:
         return Cost(85, 0.3)

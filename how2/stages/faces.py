@@ -49,6 +49,7 @@ class Faces(Measure[FaceSettings]):
         "clips": ("id", "start", "end", "checksum"),
     }
     needs = ("clips",)
+    needs_media = True
     results = "face tracks"
     nothing_to_do = "it is turned off, or no video has a picture and clips"
     columns = (
@@ -64,10 +65,6 @@ class Faces(Measure[FaceSettings]):
             require_extra("faces", "--faces")
             # Here a download shows its progress, and a bad model is refused before the videos are aligned.
             _load_detector(self.settings.model)
-
-    def prepare(self) -> None:
-        if self.enabled and any(video.media for video in self.context.videos):
-            super().prepare()
 
     def applies(self, video: Video) -> bool:
         return video.has_picture and super().applies(video)

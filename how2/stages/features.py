@@ -7,7 +7,6 @@ from typing import Any
 
 from how2.common.settings import Settings
 from how2.records import Features
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan
 from how2.runner.stage import ALL_FIELDS, CorpusStage
 
@@ -36,4 +35,4 @@ class JoinFeatures(CorpusStage[Settings]):
     def _outdated(self) -> set[str]:
         """The videos whose vectors are out of date. Moving a model's folder outdates none."""
         stage: Any = self.context.writers["visual"]
-        return Plan(stage, Ledger(self.workdir, stage.name, stage.manifest)).outdated
+        return Plan(stage, stage.ledger()).outdated

@@ -8,7 +8,6 @@ from typing import Any
 
 from how2.example import Example
 from how2.records import SAMPLE_RATE, Clip
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan
 from how2.runner.stage import ALL_FIELDS, Context, Inputs, OwnSettings, Stage
 from how2.stages.align import Align
@@ -57,7 +56,7 @@ class Measure(Stage[OwnSettings]):
 
     def waiting(self) -> set[str]:
         """Return the videos that have yet to be measured, or that met a passing fault."""
-        ledger = Ledger(self.workdir, self.name, self.manifest)
+        ledger = self.ledger()
         return Plan(self, ledger).outdated | {each.video_id for each in ledger.failures() if each.retryable}
 
 
@@ -71,15 +70,12 @@ class SoundMeasure(Measure[OwnSettings]):
     }
     cheap_inputs = ("alignments", "clips")
     needs = ("clips",)
+    needs_media = True
     nothing_to_do = "no video has clips"
 
     @abstractmethod
     def measure_clips(self, inputs: Inputs, clips: list[Clip]) -> Iterable[dict[str, Any]]:
         """Yield a row for each of some of a video's clips, with its `id` and a field for each column."""
-
-    def prepare(self) -> None:
-        if self.enabled and any(video.media for video in self.context.videos):
-            super().prepare()
 
     def process(self, inputs: Inputs, folder: Path) -> Iterator[dict[str, Any]]:
         clips: dict[str, Clip] = {clip.id: clip for clip in inputs["clips"]}

@@ -23,7 +23,6 @@ from how2.processing.translation import fallback
 from how2.processing.translation.encoder import DEFAULT_MODEL, NO_MODEL, is_supported
 from how2.processing.translation.tracks import ALL, add_pairs, with_sure_translations
 from how2.records import Sentence, Video
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan
 from how2.runner.stage import ALL_FIELDS, Cost, Inputs, Stage
 from how2.stages.transcribe import TRANSCRIPTIONS, lacks_text
@@ -205,7 +204,7 @@ class Segment(Stage[SegmentSettings]):
     def _prepare_pairing_model(self) -> None:
         """Download the model if a track is waiting for it. Here that shows its progress."""
         if videos := {video.id for video in self.context.videos if self._can_pair_by_meaning(video)}:
-            ledger = Ledger(self.workdir, self.name, self.manifest)
+            ledger = self.ledger()
             if self._pairing_model() == NO_MODEL or videos & Plan(self, ledger).outdated:
                 versions = {ledger.entries[each].version for each in videos & ledger.entries.keys()}
                 fallback.fetch_or_do_without(

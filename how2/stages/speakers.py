@@ -21,7 +21,6 @@ from how2.processing.speakers.naming import SpeakerNames
 from how2.records import VideoSpeakers, Voice
 from how2.runner.corpus import has_current_inputs
 from how2.runner.fingerprints import fingerprint
-from how2.runner.ledger import Ledger
 from how2.runner.plan import Plan
 from how2.runner.stage import ALL_FIELDS, Context, CorpusStage
 from how2.stages.diarize import DIARIZATION, DiarizedSentence
@@ -68,20 +67,20 @@ class LinkSpeakers(CorpusStage[SpeakerSettings]):
             )
 
     def other_inputs(self) -> dict[str, Any]:
-        return {"enabled": self.enabled, "stopped": self._was_stopped()}
+        return {"enabled": self.enabled, "stopped": self.context.was_stopped(DIARIZATION)}
 
     def is_behind(self) -> bool:
         """Return whether any video has yet to be diarized, or its voices to be linked."""
         if not self.enabled:
             return False
         diarize: Any = self.context.writers[DIARIZATION]
-        waiting = Plan(diarize, Ledger(self.workdir, diarize.name, diarize.manifest)).outdated
-        return bool(waiting) or self._was_stopped() or not has_current_inputs(self)
+        waiting = Plan(diarize, diarize.ledger()).outdated
+        return bool(waiting) or self.context.was_stopped(DIARIZATION) or not has_current_inputs(self)
 
     def run(self, folder: Path) -> list[VideoSpeakers]:
         if not self.enabled:
             return []
-        if self._was_stopped():
+        if self.context.was_stopped(DIARIZATION):
             # The manifest's rows and the files of embeddings may be of different models.
             return list(self.manifest)
         manifest = self.workdir.manifest(DIARIZATION)
@@ -111,9 +110,6 @@ class LinkSpeakers(CorpusStage[SpeakerSettings]):
         if seconds:
             most = sorted(seconds, key=lambda speaker: -seconds[speaker])
             yield f"Diarized: {counted(len(most), 'speaker')} ({first_few(most, _SPEAKERS_SHOWN)})."
-
-    def _was_stopped(self) -> bool:
-        return (self.workdir.ledgers / f"{self.context.writers[DIARIZATION].name}.journal").exists()
 
     def _link(self, voices: list[Voice], decisions: Decisions) -> tuple[list[str], dict[str, str]]:
         """Return each voice's id, and for each id that resembles another the first id of their group."""

@@ -153,10 +153,7 @@ class _Conversion:
             fetch.sources = offline.sources
 
     def _convert_ledger(self, stage: Stage[Any], old: Fingerprints) -> None:
-        ledger, new = (
-            Ledger(self._old, stage.name, stage.manifest),
-            Ledger(stage.workdir, stage.name, stage.manifest),
-        )
+        ledger, new = Ledger(self._old, stage.name, stage.manifest), stage.ledger()
         entries = self._converted(stage, ledger.entries, old)
         if (self._old.state / f"{stage.name}.ledger").exists():
             write_bytes(self._target / f"{stage.name}.ledger", msgspec.json.encode(entries))

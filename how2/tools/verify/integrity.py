@@ -7,7 +7,6 @@ from typing import Any
 from how2.common.console import progress
 from how2.runner.corpus import changed_outputs
 from how2.runner.fingerprints import hash_folder
-from how2.runner.ledger import Ledger
 from how2.runner.stage import BaseStage, CorpusStage, Stage
 from how2.workdir.folder import Workdir
 from how2.workdir.manifest import DamagedManifest
@@ -35,7 +34,7 @@ def damage(stages: list[BaseStage[Any]]) -> list[str]:
 
 def _of_stage(stage: Stage[Any]) -> Iterator[str]:
     workdir = stage.workdir
-    ledger = Ledger(workdir, stage.name, stage.manifest)
+    ledger = stage.ledger()
     manifest = workdir.relative(stage.manifest.path)
     for video_id in sorted(ledger.lost()):
         yield f"{manifest} has lost or changed the rows of {video_id}. {_REMADE}"
