@@ -5,7 +5,9 @@ from collections import defaultdict
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from how2.processing.alignment.aligners import load_aligner
 from how2.processing.alignment.phones import SPEECH_PHONES
+from how2.processing.alignment.result import AlignerOptions
 from how2.processing.media.wav import read_wav
 from how2.records import Sentence, to_seconds
 
@@ -73,11 +75,13 @@ def measure_phones(data, aligner_for):
 
 def print_phones(options):
     """Print the accuracy of phones on TIMIT, given a benchmark's `data` and `aligner_for`."""
-    counts = measure_phones(options.data, options.aligner_for)
-    phones, words = 1000 * np.array(counts["phones"]), 1000 * np.array(counts["words"])
-    print("\n| TIMIT phones | Matched | Mean error, ms | Median | Within 20 ms | Words' mean error, ms |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    print(
-        f"| {len(counts['matched'])} | {np.mean(counts['matched']):.1%} | {phones.mean():.1f} "
-        f"| {np.median(phones):.1f} | {np.mean(phones <= 20):.1%} | {words.mean():.1f} |"
-    )
+    unrefined = load_aligner(AlignerOptions(refine_edges=False))
+    print("\n| Edges | Phones | Matched | Mean error, ms | Median | Within 20 ms | Words' mean error, ms |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for edges, aligner_for in {"Refined": options.aligner_for, "Not refined": lambda _: unrefined}.items():
+        counts = measure_phones(options.data, aligner_for)
+        phones, words = 1000 * np.array(counts["phones"]), 1000 * np.array(counts["words"])
+        print(
+            f"| {edges} | {len(counts['matched'])} | {np.mean(counts['matched']):.1%} | {phones.mean():.1f} "
+            f"| {np.median(phones):.1f} | {np.mean(phones <= 20):.1%} | {words.mean():.1f} |"
+        )
