@@ -118,7 +118,7 @@ def generate(workdir: Workdir, videos: int) -> None:
 
 def record_stage(stage: Any, rows_of: Callable[[str], Iterable[Any]]) -> None:
     stage.prepare()
-    ledger = Ledger(stage.workdir, stage.name, stage.manifest)
+    ledger = stage.ledger()
     plan = Plan(stage, ledger)
     for video, made_from in progress(plan.fingerprints.items(), label=f"generate {stage.name}", unit="video"):
         rows, files = encode(rows_of(video)), None

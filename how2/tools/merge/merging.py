@@ -141,9 +141,7 @@ def _copy_results(originals: Sequence[Original], chosen: Mapping[str, VideoCopy]
         for path in original.workdir.state.glob("*.columns"):
             _copy_file(path, new.state / path.name)
     for name, stages in by_name.items():
-        ledgers = {
-            original: Ledger(original.workdir, name, each.manifest) for original, each in stages.items()
-        }
+        ledgers = {original: each.ledger() for original, each in stages.items()}
         found = {
             video_id: (stages[copy.original], ledgers[copy.original])
             for video_id, copy in chosen.items()
